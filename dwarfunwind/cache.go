@@ -20,7 +20,7 @@ const (
 // A ruleCache finds rules by run-time address, and failing that in the binary's
 // table by link address, where they outlive the process and serve all unwinders.
 type ruleCache struct {
-	byAddress *[1 << cacheBits]placedRule
+	byAddress *addressCache
 
 	spaces map[Space]uint32
 	lastID uint32
@@ -31,7 +31,10 @@ type ruleCache struct {
 	interpreter interpreter
 	distinct    map[ruleKey]*rule
 	scratch     []byte
+	guesses     map[*regs.Arch]*guessRules
 }
+
+type addressCache [1 << cacheBits]placedRule
 
 type placedRule struct {
 	pc          profile.Address
@@ -58,11 +61,12 @@ var unmappedRule = &rule{traits: traits{stop: NoMapping}}
 
 func newRuleCache(load func(*profile.Mapping) Code) ruleCache {
 	return ruleCache{
-		byAddress: (*[1 << cacheBits]placedRule)(bulk.Make[placedRule](1<<cacheBits, 1<<cacheBits)),
+		byAddress: (*addressCache)(bulk.Make[placedRule](1<<cacheBits, 1<<cacheBits)),
 		spaces:    map[Space]uint32{},
 		load:      load,
 		codes:     map[*profile.Mapping]*Code{},
 		distinct:  map[ruleKey]*rule{},
+		guesses:   map[*regs.Arch]*guessRules{},
 	}
 }
 

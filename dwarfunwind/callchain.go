@@ -14,7 +14,7 @@ func (u *Unwinder) Repair(t *Thread, chain []Frame) (repaired []Frame, skipped b
 	if len(chain) == 0 {
 		return chain, false
 	}
-	w := &u.walk
+	w := &u.single
 	w.begin(t, chain[0].PC)
 	leaf := w.states[0].rule
 	if w.arch.ChainHasLink {
@@ -71,7 +71,7 @@ func (w *walk) dropLink(r *rule, chain []Frame) []Frame {
 // IsOutermost reports whether a frame of a thread lies in a function that has no
 // caller, such as the entry point. Of the registers it needs only the architecture.
 func (u *Unwinder) IsOutermost(t *Thread, f Frame) bool {
-	u.walk.attach(t)
-	r := u.walk.place(f.PC, f.Interrupted).rule
+	u.single.attach(t)
+	r := u.single.place(f.PC, f.Interrupted).rule
 	return r.stop == Whole || r.atEntry
 }

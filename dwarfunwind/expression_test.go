@@ -14,7 +14,7 @@ import (
 // counts up from 1.
 func evaluator(arch *regs.Arch, order binary.ByteOrder) func(...byte) (uint64, Stop) {
 	f := openFixture("x86-64")
-	w := &f.unwinder(nil).walk
+	w := &f.unwinder(nil).single
 	thread := &Thread{
 		Space: f, Order: order, Stack: []byte{1, 2, 3, 4, 5, 6, 7, 8},
 		Registers: arch.Named(map[string]uint64{"rsp": 0x8000, "esp": 0x8000, "rbx": 40, "ebx": 40}),

@@ -33,8 +33,8 @@ func FuzzTables(f *testing.F) {
 		thread := fixture.thread(fixture.Steps[int(step)%len(fixture.Steps)])
 		thread.Stack = append(stack[:len(stack):len(stack)], thread.Stack[min(len(stack), len(thread.Stack)):]...)
 		table := NewTable(s)
-		u.walk.rules.load = fixture.loader(table)
-		clear(u.walk.rules.codes)
+		u.rules.load = fixture.loader(table)
+		clear(u.rules.codes)
 		result := u.Unwind(thread)
 		if result.Stop.String() == "" || len(result.Frames) == 0 || len(result.Frames) > MaxFrames {
 			t.Fatalf("%d frames, stop %d", len(result.Frames), result.Stop)

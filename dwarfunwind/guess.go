@@ -20,7 +20,15 @@ type guessRules struct {
 // frame. The further it goes, the likelier it is to meet a stale return address.
 const maxLeafPairs = 16
 
-func newGuessRules(arch *regs.Arch) (g guessRules) {
+func (c *ruleCache) guessesFor(arch *regs.Arch) *guessRules {
+	if c.guesses[arch] == nil {
+		c.guesses[arch] = newGuessRules(arch)
+	}
+	return c.guesses[arch]
+}
+
+func newGuessRules(arch *regs.Arch) *guessRules {
+	g := &guessRules{}
 	build := func(r row, t traits) *rule { return newRule(arch, &r, t) }
 	g.leaf = build(leafRow(arch, 0), traits{assumed: arch.Link != regs.None})
 	for n := 1; n <= maxLeafPairs && arch.Link != regs.None; n++ {
@@ -86,7 +94,7 @@ func (w *walk) explain(missing *rule) Stop {
 
 // guessInterrupted looks for the caller of a frame that may not have been set up.
 func (w *walk) guessInterrupted(code *Code, least evidence) bool {
-	g, depth := &w.guesses, len(w.states)-1
+	g, depth := w.guesses, len(w.states)-1
 	pc := w.frames[depth].PC
 	f, named := code.function(pc)
 	if f.Stub {

@@ -167,8 +167,8 @@ func TestLongjmpKeepsItsOwnCallers(t *testing.T) {
 	step.Registers["rdx"], step.Registers["r8"] = binary.LittleEndian.Uint64(target.Memory), target.Registers["rsp"]+8
 	unwind := func() Stack {
 		u, thread := f.unwinder(NewTable(f.sections)), f.thread(step)
-		u.walk.attach(thread)
-		u.walk.place(f.functions[slices.IndexFunc(f.functions, func(f Function) bool { return f.Name == "leaf" })].Start, true).rule = newRule(f.arch, &jump, traits{})
+		u.single.attach(thread)
+		u.single.place(f.functions[slices.IndexFunc(f.functions, func(f Function) bool { return f.Name == "leaf" })].Start, true).rule = newRule(f.arch, &jump, traits{})
 		return u.Unwind(thread)
 	}
 	if got := f.names(unwind().Frames); len(got) < 2 || !isPrefix(got, step.Stack) {

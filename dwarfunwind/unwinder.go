@@ -69,28 +69,64 @@ type Stack struct {
 
 // An Unwinder unwinds stacks, and caches the rules that it used. It is not safe
 // for concurrent use: give each goroutine its own.
-type Unwinder struct{ walk walk }
+type Unwinder struct {
+	rules    ruleCache
+	single   walk   // for all but UnwindAll
+	walks    []walk // by thread
+	stacks   []Stack
+	lockstep lockstep
+}
 
 // NewUnwinder returns an unwinder that calls load once for each mapping that it
 // meets. By the time that load returns, the mapping's Bias must be set.
 func NewUnwinder(load func(*profile.Mapping) Code) *Unwinder {
-	return &Unwinder{walk{rules: newRuleCache(load)}}
+	u := &Unwinder{rules: newRuleCache(load)}
+	u.single.rules = &u.rules
+	return u
 }
 
 // Unwind returns a thread's stack, whose frames hold until the unwinder's next
 // use. It allocates nothing once the rules for the stack's addresses are cached.
 func (u *Unwinder) Unwind(t *Thread) Stack {
-	w := &u.walk
+	u.start(&u.single, t)
+	u.lockstep.run(u.rules.byAddress)
+	return u.single.result()
+}
+
+// UnwindAll is [Unwinder.Unwind] for each of some threads, and its result holds
+// until its next call. Given a few dozen stacks that are not in the processor's
+// cache, it takes less than half the time.
+func (u *Unwinder) UnwindAll(threads []Thread) []Stack {
+	for len(u.walks) < len(threads) {
+		u.walks = append(u.walks, walk{rules: &u.rules})
+	}
+	for i := range threads {
+		u.start(&u.walks[i], &threads[i])
+	}
+	u.lockstep.run(u.rules.byAddress)
+	u.stacks = u.stacks[:0]
+	for i := range threads {
+		u.stacks = append(u.stacks, u.walks[i].result())
+	}
+	return u.stacks
+}
+
+func (u *Unwinder) start(w *walk, t *Thread) {
 	pc, ok := t.Registers.Get(regs.PC)
 	if !ok {
-		return Stack{Stop: NoRegister}
+		w.truncate(0)
+		return
 	}
 	w.begin(t, profile.Address(pc))
-	stop := proceed
-	for stop == proceed {
-		w.sprint()
-		stop = w.advance()
+	u.lockstep.lanes = append(u.lockstep.lanes, lane{walk: w, slot: w.returnSlot()})
+}
+
+// result returns the stack of a walk that has ended, or could not begin.
+func (w *walk) result() Stack {
+	if len(w.frames) == 0 {
+		return Stack{Stop: NoRegister}
 	}
+	stop := w.stop
 	// What led to no caller may have gone wrong earlier, as when an exception is
 	// being thrown and return addresses are overwritten.
 	for stop == BadReturnAddress && len(w.frames) > 1 && w.weigh() == refuted {

@@ -10,8 +10,8 @@ import (
 // stack pointer. Any other register is traced back through the frames when a
 // rule asks for it, so that most saved registers are never read.
 type walk struct {
-	rules   ruleCache
-	guesses guessRules
+	rules   *ruleCache
+	guesses *guessRules
 
 	thread     Thread
 	arch       *regs.Arch
@@ -20,7 +20,7 @@ type walk struct {
 	spaceID    uint32
 	stackStart uint64
 	operations int  // see maxOperations
-	prefetched byte // keeps the compiler from dropping the reads
+	stop       Stop // of the last step
 	padded     [regs.CallBytes]byte
 
 	// These run in parallel, from the leaf outward.
@@ -40,7 +40,7 @@ func (w *walk) attach(t *Thread) {
 		w.spaceID = w.rules.spaceID(t.Space)
 	}
 	if arch := t.Registers.Arch; arch != w.arch {
-		w.arch, w.mask, w.guesses = arch, wordMask(arch.WordSize), newGuessRules(arch)
+		w.arch, w.mask, w.guesses = arch, wordMask(arch.WordSize), w.rules.guessesFor(arch)
 	}
 	w.thread, w.order, w.operations = *t, cursor.OrderOf(t.Order), 0
 }
@@ -51,25 +51,19 @@ func (w *walk) begin(t *Thread, pc profile.Address) {
 	if w.stackStart, ok = t.Registers.Get(w.arch.SP); !ok {
 		w.thread.Stack = nil
 	}
-	w.prefetch()
 	pc &= profile.Address(w.arch.CodeMask)
-	p := w.place(pc, true)
-	w.frames = append(w.frames[:0], Frame{Mapping: p.mapping, PC: pc, Lookup: pc, Interrupted: true})
-	w.states = append(w.states[:0], state{rule: p.rule, sp: w.stackStart})
+	w.truncate(0)
+	leaf, _ := w.add(w.place(pc, true), pc, w.stackStart)
+	leaf.Lookup, leaf.Interrupted = pc, true
 }
 
-// prefetch touches the dump where the last stack had its return addresses, as
-// this one mostly will. A walk waits for each word of cold memory in turn, but
-// these reads overlap.
-func (w *walk) prefetch() {
-	stack, start, sum := w.thread.Stack, w.stackStart, byte(0)
-	for i := range w.states {
-		s := &w.states[i]
-		if offset := s.cfa + uint64(s.rule.returnOffset) - start; offset < uint64(len(stack)) {
-			sum += stack[offset]
-		}
-	}
-	w.prefetched = sum
+// add appends an ordinary caller. It fills the frame where it lies, because copying
+// a struct that has just been built stalls the processor for longer than a step takes.
+func (w *walk) add(p *placedRule, pc profile.Address, sp uint64) (*Frame, *state) {
+	w.frames, w.states = append(w.frames, Frame{}), append(w.states, state{})
+	f, s := &w.frames[len(w.frames)-1], &w.states[len(w.states)-1]
+	f.Mapping, f.PC, f.Lookup, s.rule, s.sp = p.mapping, pc, pc-1, p.rule, sp
+	return f, s
 }
 
 // advance adds the caller of the last frame, or says why it cannot.
@@ -202,12 +196,11 @@ func (w *walk) push(by *rule, returnAddress, sp uint64) Stop {
 	if p.mapping == nil {
 		return BadReturnAddress
 	}
-	lookup := pc - 1
-	if by.signal || p.rule.trampoline {
-		lookup = pc
+	f, s := w.add(p, pc, sp)
+	if f.Interrupted = by.signal; by.signal || p.rule.trampoline {
+		f.Lookup = pc
 	}
-	w.frames = append(w.frames, Frame{Mapping: p.mapping, PC: pc, Lookup: lookup, Interrupted: by.signal})
-	w.states = append(w.states, state{rule: p.rule, sp: sp, odd: returnAddress&^w.arch.CodeMask&1 != 0})
+	s.odd = returnAddress&^w.arch.CodeMask&1 != 0
 	return proceed
 }
 

@@ -83,6 +83,14 @@ func (w Words) Len() int { return len(w.data) / 8 }
 // At returns the value at an index.
 func (w Words) At(i int) uint64 { return w.order.Uint64(w.data[8*i:]) }
 
+// AppendTo appends all the values.
+func (w Words) AppendTo(values []uint64) []uint64 {
+	for data := w.data; len(data) >= 8; data = data[8:] {
+		values = append(values, w.order.Uint64(data))
+	}
+	return values
+}
+
 func (w Words) slice(from, to int) Words { return Words{w.data[8*from : 8*to], w.order} }
 
 // Branches is a branch stack, newest first.

@@ -13,11 +13,9 @@ var wordSizes = [...]int{perfdata.ABI32: 4, perfdata.ABI64: 8}
 // registersOf returns a sample's registers, with no architecture if it has none
 // or they cannot be read.
 func (w *worker) registersOf(s *sample) regs.Set {
-	w.values = w.values[:0]
-	for i := range s.Registers.Len() {
-		w.values = append(w.values, s.Registers.At(i))
-	}
-	set := regs.Set{Arch: w.archs[s.ABI], Mask: s.Event.RegisterMask, Values: w.values}
+	first := len(w.values)
+	w.values = s.Registers.AppendTo(w.values)
+	set := regs.Set{Arch: w.archs[s.ABI], Mask: s.Event.RegisterMask, Values: w.values[first:]}
 	if set.Arch != nil || s.ABI == perfdata.NoRegisters {
 		return set
 	}

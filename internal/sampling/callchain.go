@@ -29,17 +29,17 @@ func (w *worker) addChain(chain perfdata.Words, find func(profile.Address) *prof
 	}
 }
 
-func (w *worker) addUserChain(s *sample, thread *dwarfunwind.Thread) ending {
+func (w *worker) addUserChain(s *sample) ending {
 	w.addChain(s.UserChain, s.space.User)
 	if w.simpleperf { // it may have unwound the stack, and then skipped no caller
-		return w.endOfChain(s, thread, endOnDevice)
+		return w.endOfChain(s, endOnDevice)
 	}
 	w.dropStrays(s.kernelFrames)
-	w.repairChain(s, thread)
+	w.repairChain(s)
 	if s.KernelChain.Len()+s.UserChain.Len() >= usualMaxChain {
-		return w.endOfChain(s, thread, longChain)
+		return w.endOfChain(s, longChain)
 	}
-	return w.endOfChain(s, thread, brokenChain)
+	return w.endOfChain(s, brokenChain)
 }
 
 // dropStrays cuts a chain where it has wandered off: code without frame pointers
@@ -52,23 +52,26 @@ func (w *worker) dropStrays(leaf int) {
 	}
 }
 
-func (w *worker) repairChain(s *sample, thread *dwarfunwind.Thread) {
+func (w *worker) repairChain(s *sample) {
 	chain := w.frames[s.kernelFrames:]
 	arch := w.archOf(chain[0].Mapping)
 	if arch == nil {
 		return
 	}
+	thread := w.threadOf(s)
 	if arch != thread.Registers.Arch {
 		thread.Registers = regs.Set{Arch: arch}
 	} else if pc, ok := thread.Registers.Get(regs.PC); ok && profile.Address(pc) != chain[0].PC {
 		thread.Registers = regs.Set{Arch: arch} // they are of another moment
 	}
-	chain, s.skipsCaller = w.unwind().Repair(thread, chain)
+	chain, s.skipsCaller = w.unwind().Repair(&thread, chain)
 	w.frames = append(w.frames[:s.kernelFrames], chain...)
 }
 
+func (s *sample) hasBranchCalls() bool { return s.Branches.Len() > 0 && s.Event.BranchesAreCalls() }
+
 // addBranchCalls adds the call stack that branch records keep of user code.
-func (w *worker) addBranchCalls(s *sample, thread *dwarfunwind.Thread) ending {
+func (w *worker) addBranchCalls(s *sample) ending {
 	leaf := s.IP
 	if s.kernelFrames > 0 {
 		leaf = s.Branches.At(0).To // only the function is known, unless there is a chain
@@ -82,7 +85,7 @@ func (w *worker) addBranchCalls(s *sample, thread *dwarfunwind.Thread) ending {
 			w.frames = append(w.frames, Frame{Mapping: s.space.Find(call), PC: call, Lookup: call})
 		}
 	}
-	return w.endOfChain(s, thread, endOfBranches)
+	return w.endOfChain(s, endOfBranches)
 }
 
 // threadStarts are the functions by which C libraries start a thread. They
@@ -94,13 +97,13 @@ var threadStarts = []string{
 }
 
 // endOfChain judges by its last frames a stack that does not say why it ends.
-func (w *worker) endOfChain(s *sample, thread *dwarfunwind.Thread, otherwise ending) ending {
+func (w *worker) endOfChain(s *sample, otherwise ending) ending {
 	const framesAboveMain = 3
 	for _, f := range w.frames[max(s.kernelFrames, len(w.frames)-1-framesAboveMain):] {
 		place := profile.Place{Mapping: f.Mapping, Address: f.Lookup}
 		starts, known := w.outermost[place]
 		if !known {
-			starts = w.startsThread(f, thread)
+			starts = w.startsThread(s, f)
 			w.outermost[place] = starts
 		}
 		if starts {
@@ -113,15 +116,16 @@ func (w *worker) endOfChain(s *sample, thread *dwarfunwind.Thread, otherwise end
 	return otherwise
 }
 
-func (w *worker) startsThread(f Frame, thread *dwarfunwind.Thread) bool {
+func (w *worker) startsThread(s *sample, f Frame) bool {
 	if f.Mapping == nil {
 		return false
 	}
 	if function, _ := functionAt(w.store.Load(f.Mapping), f.Lookup); slices.Contains(threadStarts, function.Name) {
 		return true
 	}
+	thread := w.threadOf(s)
 	thread.Registers = regs.Set{Arch: w.archOf(f.Mapping)}
-	return thread.Registers.Arch != nil && w.unwind().IsOutermost(thread, callerAt(f.Mapping, f.Lookup+1))
+	return thread.Registers.Arch != nil && w.unwind().IsOutermost(&thread, callerAt(f.Mapping, f.Lookup+1))
 }
 
 func (w *worker) isMissing(m *profile.Mapping) bool {

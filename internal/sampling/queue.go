@@ -32,6 +32,7 @@ type outcome struct {
 	end          int // of its frames in the batch
 	kernelFrames int
 	ending       ending
+	hasDump      bool // and registers by which to unwind it
 	guessed      bool
 	skipsCaller  bool
 

@@ -2,7 +2,6 @@ package sampling
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/etmprof/etmprof/dwarfunwind"
 	"github.com/etmprof/etmprof/internal/addrspace"
@@ -28,9 +27,12 @@ type worker struct {
 	binaries  map[*profile.Mapping]*regs.Arch
 	outermost map[profile.Place]bool
 
-	// These belong to the sample in hand.
-	frames []Frame
-	values []uint64
+	// These belong to the batch in hand.
+	values  []uint64             // of registers
+	threads []dwarfunwind.Thread // of the samples that have dumps
+	unwound []dwarfunwind.Stack  // of those that are still to come
+
+	frames []Frame // of the sample in hand
 
 	prefetched uint64 // keeps the compiler from dropping the reads
 }
@@ -60,14 +62,41 @@ func newWorker(f *perfdata.File, store *module.Store, wantFlow bool) *worker {
 }
 
 func (w *worker) findStacks(b *batch) {
-	w.prefetch(b.samples)
+	w.unwindDumps(b.samples)
 	for i := range b.samples {
 		s := &b.samples[i]
 		w.frames = b.frames[len(b.frames):] // in place, unless they outgrow the batch
 		w.findStack(s)
 		b.frames = append(b.frames, w.frames...)
-		s.end, s.guessed = len(b.frames), slices.ContainsFunc(w.frames, func(f Frame) bool { return f.Guessed })
+		s.end = len(b.frames)
+		for i := range w.frames {
+			s.guessed = s.guessed || w.frames[i].Guessed
+		}
 	}
+}
+
+// unwindDumps unwinds a batch's stack dumps all at once, which is faster.
+func (w *worker) unwindDumps(samples []sample) {
+	w.prefetch(samples)
+	w.values, w.threads = w.values[:0], w.threads[:0]
+	for i := range samples {
+		s := &samples[i]
+		if s.Mode > perfdata.UserMode || s.hasBranchCalls() || s.Event.StackSize == 0 {
+			continue
+		}
+		thread := w.threadOf(s)
+		if s.hasDump = thread.Registers.Arch != nil; s.hasDump {
+			s.sp, _ = thread.Registers.Get(thread.Registers.Arch.SP)
+			w.threads = append(w.threads, thread)
+		}
+	}
+	if len(w.threads) > 0 {
+		w.unwound = w.unwind().UnwindAll(w.threads)
+	}
+}
+
+func (w *worker) threadOf(s *sample) dwarfunwind.Thread {
+	return dwarfunwind.Thread{Space: userSpace{s.space}, Registers: w.registersOf(s), Order: w.order, Stack: s.Stack}
 }
 
 // prefetch touches the registers of a whole batch, so that the waits for cold
@@ -103,19 +132,18 @@ func (w *worker) findStack(s *sample) {
 
 // addUserFrames uses the best of what the sample has.
 func (w *worker) addUserFrames(s *sample) ending {
-	thread := dwarfunwind.Thread{Space: userSpace{s.space}, Registers: w.registersOf(s), Order: w.order, Stack: s.Stack}
 	switch {
-	case s.Event.BranchesAreCalls() && s.Branches.Len() > 0:
-		return w.addBranchCalls(s, &thread)
-	case thread.Registers.Arch != nil && s.Event.StackSize > 0:
-		end := w.addUnwound(s, &thread)
+	case s.hasBranchCalls():
+		return w.addBranchCalls(s)
+	case s.hasDump:
+		end := w.addUnwound(s)
 		if end == whole || len(w.frames)-s.kernelFrames >= s.UserChain.Len() {
 			return end
 		}
 		w.frames = w.frames[:s.kernelFrames]
 		fallthrough
 	case s.UserChain.Len() > 0:
-		return w.addUserChain(s, &thread)
+		return w.addUserChain(s)
 	case s.ABI != perfdata.NoRegisters && s.Event.StackSize > 0:
 		if w.candidates != nil && w.archOf(s.space.User(s.IP)) == nil {
 			return ending(dwarfunwind.NoBinary) // which would have told the architecture
@@ -149,13 +177,13 @@ func (w *worker) unwind() *dwarfunwind.Unwinder {
 // the rest of the sample into its record.
 const nearlyMaxDump = 60 << 10
 
-func (w *worker) addUnwound(s *sample, thread *dwarfunwind.Thread) ending {
-	if pc, ok := thread.Registers.Get(regs.PC); ok && pc == 0 && s.kernelFrames > 0 {
+// addUnwound adds the next of the stacks that unwindDumps found.
+func (w *worker) addUnwound(s *sample) ending {
+	stack := &w.unwound[0]
+	if w.unwound = w.unwound[1:]; s.kernelFrames > 0 && len(stack.Frames) > 0 && stack.Frames[0].PC == 0 {
 		return whole // a kernel worker that belongs to the process, such as io_uring's
 	}
-	stack := w.unwind().Unwind(thread)
 	w.frames = append(w.frames, stack.Frames...)
-	s.sp, _ = thread.Registers.Get(thread.Registers.Arch.SP)
 	s.top = s.sp + stack.Bytes
 	if stack.Stop == dwarfunwind.EndOfDump && len(s.Stack) < min(s.Event.StackSize, nearlyMaxDump) {
 		return shortDump
