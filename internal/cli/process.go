@@ -18,7 +18,7 @@ type Command func(ctx context.Context, console *Console, args []string) int
 // Main runs a command as this process, and does not return. An interrupt ends
 // the command's context and then the process.
 func Main(program string, command Command) {
-	delayFirstCollection()
+	prepareHeap()
 	signal.Ignore(syscall.SIGPIPE) // so that a closed pipe is an error like any other
 	interrupts := make(chan os.Signal, 1)
 	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
