@@ -18,7 +18,7 @@ const (
 )
 
 // A ruleCache finds rules by run-time address, and failing that in the binary's
-// table by link address, where they outlive the process and serve all unwinders.
+// table by link address.
 type ruleCache struct {
 	byAddress *addressCache
 
@@ -29,7 +29,7 @@ type ruleCache struct {
 	codes map[*profile.Mapping]*Code
 
 	interpreter interpreter
-	distinct    map[ruleKey]*rule
+	distinct    map[string]*rule
 	scratch     []byte
 	guesses     map[*regs.Arch]*guessRules
 }
@@ -44,19 +44,6 @@ type placedRule struct {
 	rule        *rule
 }
 
-type linkedRule struct {
-	pc          profile.LinkAddress
-	interrupted bool
-	arch        *regs.Arch
-	rule        *rule
-}
-
-type ruleKey struct {
-	arch *regs.Arch
-	traits
-	row string
-}
-
 var unmappedRule = &rule{traits: traits{stop: NoMapping}}
 
 func newRuleCache(load func(*profile.Mapping) Code) ruleCache {
@@ -65,7 +52,7 @@ func newRuleCache(load func(*profile.Mapping) Code) ruleCache {
 		spaces:    map[Space]uint32{},
 		load:      load,
 		codes:     map[*profile.Mapping]*Code{},
-		distinct:  map[ruleKey]*rule{},
+		distinct:  map[string]*rule{},
 		guesses:   map[*regs.Arch]*guessRules{},
 	}
 }
@@ -136,39 +123,45 @@ func (c *ruleCache) linked(s *site) *rule {
 	if s.code.Table == nil {
 		return c.compile(s)
 	}
-	pc, rules := s.Mapping.Link(s.PC), s.code.Table.rules()
-	slot := &rules[hashOf(uint64(pc), s.Interrupted)>>32*uint64(len(rules))>>32]
-	l := slot.Load()
-	if l == nil || l.pc != pc || l.interrupted != s.Interrupted || l.arch != s.arch {
-		l = &linkedRule{pc, s.Interrupted, s.arch, c.compile(s)}
-		slot.Store(l)
+	slot := s.code.Table.rules().slot(s.Mapping.Link(s.PC), s.Interrupted)
+	if slot == nil {
+		return c.compile(s)
 	}
-	return l.rule
+	r := slot.Load()
+	if r == nil || r.arch != s.arch {
+		r = c.compile(s)
+		slot.Store(r)
+	}
+	return r
 }
 
 // intern returns the one rule for a row and its traits.
 func (c *ruleCache) intern(arch *regs.Arch, r *row, t traits) *rule {
-	c.scratch = r.appendKey(c.scratch[:0])
-	shared := c.distinct[ruleKey{arch, t, string(c.scratch)}]
-	if shared == nil {
+	c.scratch = r.appendKey(t.appendKey(c.scratch[:0]))
+	shared := c.distinct[string(c.scratch)]
+	if shared == nil || shared.arch != arch {
 		if len(c.distinct) == maxShared {
 			clear(c.distinct)
 		}
 		shared = newRule(arch, r, t)
-		c.distinct[ruleKey{arch, t, string(c.scratch)}] = shared
+		c.distinct[string(c.scratch)] = shared
 	}
 	return shared
 }
 
+func (t traits) appendKey(key []byte) []byte {
+	return append(key, byte(t.stop), bit(t.atEntry), bit(t.trampoline), bit(t.listsSaves), bit(t.opaque), bit(t.floating), bit(t.assumed))
+}
+
+func bit(set bool) byte {
+	if set {
+		return 1
+	}
+	return 0
+}
+
 func (r *row) appendKey(key []byte) []byte {
-	var flags byte
-	if r.signed {
-		flags |= 1
-	}
-	if r.signal {
-		flags |= 2
-	}
-	key = r.cfa.appendKey(append(key, flags, byte(r.returnAddress), byte(r.returnAddress>>8)))
+	key = r.cfa.appendKey(append(key, bit(r.signed), bit(r.signal), byte(r.returnAddress), byte(r.returnAddress>>8)))
 	for i := range r.saved {
 		key = r.saved[i].appendKey(key)
 	}

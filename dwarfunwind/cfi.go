@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"debug/elf"
 	"math"
+	"sync/atomic"
 
 	"github.com/etmprof/etmprof/internal/cursor"
 	"github.com/etmprof/etmprof/profile"
@@ -19,10 +20,13 @@ type frameSection struct {
 	wordSize int
 	machine  elf.Machine
 	index
+
+	cies [16]atomic.Pointer[cie] // a direct-mapped cache; most binaries have two or three
 }
 
 // A cie is what the FDEs of a Common Information Entry share.
 type cie struct {
+	offset        uint64 // in its section
 	codeAlign     uint64
 	dataAlign     int64
 	returnAddress regs.Number
@@ -67,11 +71,24 @@ func (s *frameSection) readRecord(c *cursor.Cursor) (r record) {
 	return r
 }
 
+// cieAt returns nil unless there is a sound CIE at the offset.
+func (s *frameSection) cieAt(offset uint64) *cie {
+	slot := &s.cies[hashOf(offset, false)>>32%uint64(len(s.cies))]
+	found := slot.Load()
+	if found == nil || found.offset != offset {
+		if found = new(cie); !s.readCIE(offset, found) {
+			return nil
+		}
+		slot.Store(found)
+	}
+	return found
+}
+
 func (s *frameSection) readCIE(offset uint64, into *cie) bool {
 	at := s.cursorAt(offset)
 	r := s.readRecord(&at)
 	c := &r.body
-	*into = cie{addressSize: s.wordSize, lsdaEncoding: peOmit}
+	*into = cie{offset: offset, addressSize: s.wordSize, lsdaEncoding: peOmit}
 	version, augmentation := c.U8(), c.CString()
 	if !r.isCIE || version != 1 && version != 3 && version != 4 {
 		return false
@@ -122,16 +139,19 @@ func (cie *cie) readAugmentation(c *cursor.Cursor, letters []byte) bool {
 // readFDE reports whether a record is a sound FDE.
 func (s *frameSection) readFDE(r *record, e *entry) bool {
 	c := &r.body
-	if r.isCIE || !c.OK() || !s.readCIE(r.cieAt, &e.cie) {
+	if r.isCIE || !c.OK() {
+		return false
+	}
+	if e.cie = s.cieAt(r.cieAt); e.cie == nil {
 		return false
 	}
 	c.Skip(e.cie.segmentSize)
-	e.start = s.readAddress(c, &e.cie)
+	e.start = s.readAddress(c, e.cie)
 	e.end = e.start + profile.LinkAddress(e.cie.encoding.readValue(c, e.cie.addressSize))
 	if e.lsda = 0; e.cie.augmented && e.cie.lsdaEncoding == peOmit {
 		c.Skip(c.ULEB())
 	} else if e.cie.augmented {
-		e.lsda = s.readLSDA(c.Sub(c.ULEB()), &e.cie)
+		e.lsda = s.readLSDA(c.Sub(c.ULEB()), e.cie)
 	}
 	e.section, e.program = s, *c
 	return c.OK()

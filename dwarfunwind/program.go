@@ -112,7 +112,7 @@ func (m *interpreter) execute(e *entry, op uint8, c *cursor.Cursor) {
 	case cfaGNUArgsSize:
 		c.ULEB()
 	case cfaSetLoc:
-		m.address = e.section.readAddress(c, &e.cie)
+		m.address = e.section.readAddress(c, e.cie)
 	case cfaAdvanceLoc1, cfaAdvanceLoc2, cfaAdvanceLoc4:
 		m.advance(e, c.Uint(1<<(op-cfaAdvanceLoc1)))
 	case cfaMIPSAdvanceLoc8:

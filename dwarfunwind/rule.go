@@ -23,6 +23,8 @@ type rule struct {
 	plain        bool // see isPlain
 	returnOffset int64
 
+	arch *regs.Arch // for which it was made
+
 	row
 
 	// partial has the rules for an .ARM.exidx prologue or epilogue, in which
@@ -51,7 +53,7 @@ type traits struct {
 
 // newRule copies a row and works out its short cuts.
 func newRule(arch *regs.Arch, from *row, t traits) *rule {
-	r := &rule{traits: t}
+	r := &rule{traits: t, arch: arch}
 	r.copyFrom(from)
 	if t.stop == proceed {
 		r.prepare(arch)
@@ -113,7 +115,7 @@ func (c *ruleCache) compile(s *site) *rule {
 	}
 	// Reading code costs page faults, so leave alone what cannot be a trampoline.
 	pc := s.Mapping.Link(s.PC)
-	if stop != proceed || e.cie.signal || pc >= e.end || s.Interrupted && e.end-e.start <= 2*trampolineBytes {
+	if stop != proceed || e.cie != nil && e.cie.signal || pc >= e.end || s.Interrupted && e.end-e.start <= 2*trampolineBytes {
 		if r := c.signalRule(s); r != nil {
 			return r
 		}
@@ -197,7 +199,7 @@ func (c *ruleCache) missingRule(s *site, stop Stop) *rule {
 func (c *ruleCache) prologueRule(s *site, f Function) *rule {
 	const maxFunctionBytes = 16 << 10
 	start := max(f.Start, s.Mapping.Start, s.PC-min(s.PC, maxFunctionBytes))
-	r := &rule{traits: traits{stop: NoRule}}
+	r := newRule(s.arch, &row{}, traits{stop: NoRule})
 	if code := s.code.from(start); uint64(s.PC-start) <= uint64(len(code)) {
 		for _, p := range s.arch.Prologues(code[:s.PC-start]) {
 			read := row{cfa: plus(s.arch.SP, p.Size), saved: savedAt(s.arch.SP, p.Slots, p.Size), returnAddress: s.arch.Link}

@@ -4,9 +4,7 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"sync"
-	"sync/atomic"
 
-	"github.com/etmprof/etmprof/internal/bulk"
 	"github.com/etmprof/etmprof/internal/cursor"
 	"github.com/etmprof/etmprof/profile"
 )
@@ -35,7 +33,7 @@ type Sections struct {
 type Table struct {
 	frames []func() *frameSection // .eh_frame, then .debug_frame
 	exidx  exidx
-	rules  func() []atomic.Pointer[linkedRule] // a direct-mapped cache
+	rules  func() linkedRules
 }
 
 // NewTable returns the table for a binary's sections. It reads none of them
@@ -43,12 +41,7 @@ type Table struct {
 func NewTable(s Sections) *Table {
 	order := cursor.OrderOf(s.Order)
 	t := &Table{exidx: exidx{s.ARMExidx, s.ARMExtab, order}}
-	t.rules = sync.OnceValue(func() []atomic.Pointer[linkedRule] {
-		// A few slots for each function, in a binary that tells how many it has.
-		const least, most, bytesPerSlot = 1 << 13, 1 << 17, 8
-		slots := min(max((len(s.EHFrame.Data)+len(s.ARMExidx.Data))/bytesPerSlot, least), most)
-		return bulk.Make[atomic.Pointer[linkedRule]](slots, slots)
-	})
+	t.rules = sync.OnceValue(func() linkedRules { return newLinkedRules(len(s.EHFrame.Data) + len(s.ARMExidx.Data)) })
 	add := func(section func() Section, debug bool, header Section) {
 		t.frames = append(t.frames, sync.OnceValue(func() *frameSection {
 			f := &frameSection{Section: section(), debug: debug, order: order, wordSize: s.WordSize, machine: s.Machine}
@@ -79,7 +72,7 @@ type entry struct {
 
 	// An FDE has these.
 	section *frameSection
-	cie     cie
+	cie     *cie
 	program cursor.Cursor
 	lsda    profile.LinkAddress // its exception handlers, or 0
 
