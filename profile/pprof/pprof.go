@@ -30,14 +30,20 @@ func Write(w io.Writer, p *profile.Profile, o Options) error {
 		o.Jobs = runtime.GOMAXPROCS(0)
 	}
 	// Fields of a message may come in any order. The library encodes the small
-	// tables. Locations and samples, of which there may be millions, follow.
-	tables, err := encodeTables(p, o.SplitInlined)
+	// tables. The large ones follow, and are compressed as they are encoded.
+	header, err := encodeHeader(p)
 	if err != nil {
 		return err
 	}
 	out := newGzipWriter(w, o.Jobs)
-	out.write(tables.encoded)
-	out.write(tables.locations)
-	writeSamples(out, p, tables)
+	out.write(header)
+	strings, functions := continueStrings(out, header), newFunctionTable(len(p.Locations))
+	frames := writeLocations(out, p, functions, o.SplitInlined)
+	functions.write(out, strings)
+	labels := make([][]byte, len(p.Threads))
+	for i, thread := range p.Threads {
+		labels[i] = encodeLabels(thread, strings)
+	}
+	writeSamples(out, p, frames, labels)
 	return out.close()
 }

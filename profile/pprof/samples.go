@@ -4,24 +4,23 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
 	"github.com/etmprof/etmprof/profile"
 )
 
-func writeSamples(out *gzipWriter, p *profile.Profile, t *tables) {
-	stacks := stackEncoder{stacks: p.Stacks, frames: t.frames, path: []encodedStack{{profile.Root, 0}}}
+// writeSamples is given each location's packed IDs, and each thread's Label fields.
+func writeSamples(out *gzipWriter, p *profile.Profile, frames, threadLabels [][]byte) {
+	stacks := stackEncoder{stacks: p.Stacks, frames: frames, path: []encodedStack{{profile.Root, 0}}}
 	var values []byte
 	for i, s := range p.Samples {
 		values = values[:0]
 		for _, value := range p.ValuesOf(i) {
 			values = binary.AppendUvarint(values, uint64(value))
 		}
-		leaf, callers, labels := t.frames[s.Leaf], stacks.encode(s.Callers), t.labels[s.Thread]
-		frames := len(leaf) + len(callers)
+		leaf, callers, labels := frames[s.Leaf], stacks.encode(s.Callers), threadLabels[s.Thread]
+		idBytes := len(leaf) + len(callers)
 
-		b := appendFieldHead(out.piece.raw, profileSample, fieldSize(frames)+fieldSize(len(values))+len(labels))
-		b = append(append(appendFieldHead(b, sampleLocationID, frames), leaf...), callers...)
+		b := appendFieldHead(out.piece.raw, profileSample, fieldSize(idBytes)+fieldSize(len(values))+len(labels))
+		b = append(append(appendFieldHead(b, sampleLocationID, idBytes), leaf...), callers...)
 		b = append(appendFieldHead(b, sampleValue, len(values)), values...)
 		out.piece.raw = append(b, labels...)
 		if len(out.piece.raw) >= pieceSize && !out.cut() {
@@ -29,13 +28,6 @@ func writeSamples(out *gzipWriter, p *profile.Profile, t *tables) {
 		}
 	}
 }
-
-// appendFieldHead begins a length-delimited field, whose tag is one byte.
-func appendFieldHead(b []byte, field byte, size int) []byte {
-	return binary.AppendUvarint(append(b, field<<3|byte(protowire.BytesType)), uint64(size))
-}
-
-func fieldSize(content int) int { return 1 + protowire.SizeBytes(content) }
 
 // A stackEncoder gives the packed location IDs of stacks. Neighbouring samples
 // share most callers, so it keeps the last stack's bytes at the end of a buffer

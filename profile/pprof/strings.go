@@ -1,0 +1,40 @@
+package pprof
+
+import (
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/etmprof/etmprof/internal/plain"
+)
+
+// A stringTable numbers strings, and writes each when it is first used.
+type stringTable struct {
+	out     *gzipWriter
+	count   uint64
+	indexes map[string]uint64
+	field   []byte
+}
+
+// continueStrings returns the table that an encoded Profile message has begun.
+func continueStrings(out *gzipWriter, message []byte) *stringTable {
+	t := &stringTable{out: out, indexes: map[string]uint64{}}
+	for len(message) > 0 {
+		field, kind, tagSize := protowire.ConsumeTag(message)
+		if message = message[tagSize:]; field == profileStringTable {
+			s, _ := protowire.ConsumeString(message)
+			t.indexes[s], t.count = t.count, t.count+1
+		}
+		message = message[protowire.ConsumeFieldValue(field, kind, message):]
+	}
+	return t
+}
+
+func (t *stringTable) index(s string) uint64 {
+	index, ok := t.indexes[s]
+	if !ok {
+		index, t.indexes[s] = t.count, t.count
+		t.count++
+		t.field = appendBytesField(t.field[:0], profileStringTable, plain.UTF8(s))
+		t.out.write(t.field)
+	}
+	return index
+}
