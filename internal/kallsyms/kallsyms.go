@@ -28,7 +28,7 @@ const pageSize = 4096
 // those of one boot.
 type Listing struct {
 	symbols []symbol // by address
-	names   []byte
+	names   []byte   // each ended by a NUL
 	modules []string // modules[0] is "", the kernel itself
 }
 
@@ -49,7 +49,7 @@ func Parse(data []byte) (*Listing, error) {
 	count := bytes.Count(data, []byte{'\n'}) + 1
 	l := &Listing{
 		symbols: bulk.Grow([]symbol(nil), min(count, len(data)/shortestLine)),
-		names:   bulk.Grow([]byte(nil), len(data)*2/3),
+		names:   make([]byte, 0, len(data)*2/3),
 		modules: []string{""},
 	}
 	numbers, hidden := map[string]int32{"": 0}, false
@@ -71,7 +71,7 @@ func Parse(data []byte) (*Listing, error) {
 			s.module = l.number(ModuleName(string(module)), numbers)
 		}
 		if !symtab.IsInnerLabel(name) {
-			l.symbols, l.names = append(l.symbols, s), append(l.names, name...)
+			l.symbols, l.names = append(l.symbols, s), append(append(l.names, name...), 0)
 		}
 	}
 	switch {
@@ -128,9 +128,9 @@ func (l *Listing) Functions(keep func(module string) bool, shift profile.Address
 	}
 	var b symtab.Builder
 	if kept[0] {
-		b.Grow(len(l.symbols), len(l.names))
+		b.Grow(len(l.symbols))
 	}
-	next := 0
+	add, next := b.Refer(l.names), 0
 	for _, s := range l.symbols {
 		for next < len(l.symbols) && l.symbols[next].address <= s.address {
 			next++
@@ -142,7 +142,7 @@ func (l *Listing) Functions(keep func(module string) bool, shift profile.Address
 		if next < len(l.symbols) && l.symbols[next].module == s.module && l.symbols[next].address-s.address <= maxFunctionSize {
 			size = l.symbols[next].address - s.address
 		}
-		b.Add(profile.LinkAddress(s.address+shift), uint64(size), l.nameOf(s))
+		add(profile.LinkAddress(s.address+shift), uint64(size), s.name)
 	}
 	return b.Table()
 }

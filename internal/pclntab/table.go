@@ -133,7 +133,7 @@ func (t *Table) find(a profile.LinkAddress) (f function, ok bool) {
 
 // AddTo adds the table's functions.
 func (t *Table) AddTo(b *symtab.Builder) {
-	b.Grow(t.count, 0)
+	b.Grow(t.count)
 	for i := range t.count {
 		f := t.function(i)
 		if name := stringAt(t.names, f.name); f.end > f.start && len(name) > 0 {

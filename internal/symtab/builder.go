@@ -16,12 +16,21 @@ type Builder struct {
 	pools   [][]byte // pools 1 and up
 }
 
-// Grow makes room for more symbols, with nameBytes of names to copy.
-func (b *Builder) Grow(symbols, nameBytes int) {
-	b.entries = bulk.Grow(b.entries, symbols)
-	if nameBytes > 0 {
-		b.own = bulk.Grow(b.own, nameBytes+symbols)
+// Grow makes room for more symbols.
+func (b *Builder) Grow(symbols int) { b.entries = bulk.Grow(b.entries, symbols) }
+
+// Refer returns a function that adds functions as [Builder.Add] does, but by the
+// offsets of their names in a string table.
+func (b *Builder) Refer(names []byte) (add func(start profile.LinkAddress, size uint64, name uint32)) {
+	pool := b.addPool(names)
+	return func(start profile.LinkAddress, size uint64, name uint32) {
+		b.entries = append(b.entries, entry{start: start, end: endOf(start, size), name: name, pool: pool, rank: sized})
 	}
+}
+
+func (b *Builder) addPool(names []byte) uint8 {
+	b.pools = append(b.pools, names)
+	return uint8(len(b.pools))
 }
 
 // Add adds a function, and copies its name. It will stop at the next one.

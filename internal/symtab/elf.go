@@ -28,15 +28,15 @@ func NewELFBuilder(code *elffile.File) *ELFBuilder {
 
 // AddSymbols adds the functions of a symbol table, and counts them.
 func (b *ELFBuilder) AddSymbols(symbols *elffile.Symbols) (count int) {
-	b.pools = append(b.pools, symbols.Names)
-	b.Grow(symbols.Len(), 0)
+	pool := b.addPool(symbols.Names)
+	b.Grow(symbols.Len())
 	descriptors := b.code.Section(".opd")
 	for i := range symbols.Len() {
 		s := symbols.At(i)
 		if !s.Defined() || s.NameOffset == 0 || uint64(s.NameOffset) >= uint64(len(symbols.Names)) {
 			continue
 		}
-		e := entry{start: s.Value, name: s.NameOffset, pool: uint8(len(b.pools)), rank: sized}
+		e := entry{start: s.Value, name: s.NameOffset, pool: pool, rank: sized}
 		switch s.Type() {
 		case elf.STT_FUNC:
 		case elf.STT_GNU_IFUNC:
