@@ -11,7 +11,7 @@ import (
 
 const (
 	// batchSize makes the hand-over between goroutines cheap beside the work.
-	batchSize = 64
+	batchSize = 128
 
 	// batchesPerWorker lets the others go on while one waits for a binary.
 	batchesPerWorker = 16
@@ -46,58 +46,41 @@ type batch struct {
 	number  int // in the order of filling
 }
 
-// A queue passes a fixed number of batches round, so that memory does not grow
-// with the file. No send can block, since each channel has room for them all.
+// A queue lets workers take turns at reading batches and at counting them. A batch
+// mostly stays with one worker throughout, and so in one core's cache. There is a
+// fixed number of them, so that memory does not grow with the file.
 type queue struct {
-	ctx          context.Context
-	free, toWork chan *batch
-	filling      *batch
-	filled       int
+	ctx  context.Context
+	room chan struct{} // has an item for each batch in use
+
+	reading sync.Mutex
+	read    func(*batch) // leaves it empty at the end
+	filled  int
 
 	mu       sync.Mutex
+	free     []*batch // the last is the likeliest to be in the cache
 	finished []*batch // by number, modulo how many there are
 	counted  int
 	counting bool
 }
 
-func newQueue(ctx context.Context, workers int) *queue {
+func newQueue(ctx context.Context, workers int, read func(*batch)) *queue {
 	n := batchesPerWorker * workers
-	q := &queue{ctx: ctx, free: make(chan *batch, n), toWork: make(chan *batch, n), finished: make([]*batch, n)}
+	q := &queue{ctx: ctx, room: make(chan struct{}, n), read: read, finished: make([]*batch, n)}
 	for range n {
-		q.free <- &batch{}
+		q.free = append(q.free, &batch{})
 	}
 	return q
 }
 
-func (q *queue) add(s *sample) error {
-	if q.filling == nil {
-		select {
-		case q.filling = <-q.free:
-		case <-q.ctx.Done():
-			return q.ctx.Err()
-		}
-	}
-	if q.filling.samples = append(q.filling.samples, *s); len(q.filling.samples) == batchSize {
-		q.flush()
-	}
-	return nil
-}
-
-func (q *queue) flush() {
-	if q.filling != nil {
-		q.filling.number = q.filled
-		q.toWork <- q.filling
-		q.filling, q.filled = nil, q.filled+1
-	}
-}
-
-func (q *queue) close() { close(q.toWork) }
-
-// work takes batches as they come, and passes them to count one at a time, in the
-// order that they were filled. That is done by whichever worker finds the next
-// one ready, because it mostly has that batch in its cache.
+// work reads batches and finds their stacks. It passes them to count one at a
+// time, in the order of reading: whichever worker finds the next one ready does that.
 func (q *queue) work(find func(*batch), count func(*batch) error) error {
-	for b := range q.toWork {
+	for {
+		b, err := q.take()
+		if err != nil || len(b.samples) == 0 {
+			return err
+		}
 		find(b)
 		for b = q.takeTurn(b); b != nil; b = q.keepTurn(b) {
 			if err := count(b); err != nil {
@@ -105,7 +88,25 @@ func (q *queue) work(find func(*batch), count func(*batch) error) error {
 			}
 		}
 	}
-	return nil
+}
+
+// take reads the next batch.
+func (q *queue) take() (*batch, error) {
+	select {
+	case q.room <- struct{}{}:
+	case <-q.ctx.Done():
+		return nil, q.ctx.Err()
+	}
+	q.mu.Lock()
+	b := q.free[len(q.free)-1]
+	q.free = q.free[:len(q.free)-1]
+	q.mu.Unlock()
+
+	q.reading.Lock()
+	defer q.reading.Unlock()
+	q.read(b)
+	b.number, q.filled = q.filled, q.filled+1
+	return b, nil
 }
 
 // takeTurn hands in a finished batch, and returns the next to count, if any.
@@ -121,9 +122,10 @@ func (q *queue) takeTurn(finished *batch) *batch {
 // keepTurn frees a batch that has been counted, and returns the next, if any.
 func (q *queue) keepTurn(counted *batch) *batch {
 	counted.samples, counted.frames = counted.samples[:0], counted.frames[:0]
-	q.free <- counted
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.free = append(q.free, counted)
+	<-q.room
 	q.counted++
 	return q.next()
 }

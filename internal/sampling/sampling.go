@@ -3,6 +3,7 @@
 package sampling
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/etmprof/etmprof/dwarfunwind"
@@ -56,21 +57,21 @@ const maxWorkers = 8
 
 // Read runs the file's records through the machine and tallies its samples.
 //
-// One goroutine reads. Workers find the stacks of a batch each, and take turns to
-// count the batches in the order that they were read.
+// Workers take turns to read a batch of samples, find its stacks side by side, and
+// take turns again to count the batches in the order that they were read.
 func Read(ctx context.Context, f *perfdata.File, m *addrspace.Machine, store *module.Store, t *tally.Tally, o Options) error {
 	group, ctx := errgroup.WithContext(ctx)
 	start := func(run func() error) { group.Go(func() error { return mapfile.Guard(run) }) }
 
 	workers := make([]*worker, min(max(o.Jobs, 1), maxWorkers))
-	queue := newQueue(ctx, len(workers))
+	feeder := newFeeder(ctx, f, m, &o)
+	queue := newQueue(ctx, len(workers), feeder.fill)
 	counter := newCounter(f, t, &o, preloader(store, start))
 	for i := range workers {
 		workers[i] = newWorker(f, store, o.Flow)
 		start(func() error { return queue.work(workers[i].findStacks, counter.countBatch) })
 	}
-	start(func() error { return feed(f, m, &o, queue) })
-	if err := group.Wait(); err != nil {
+	if err := cmp.Or(group.Wait(), feeder.close()); err != nil {
 		return err
 	}
 	counter.account.addTo(&t.Account)
@@ -80,39 +81,6 @@ func Read(ctx context.Context, f *perfdata.File, m *addrspace.Machine, store *mo
 		}
 		return nil
 	})
-}
-
-// feed queues the selected samples, each with its thread as it was at the time.
-func feed(f *perfdata.File, m *addrspace.Machine, o *Options, q *queue) error {
-	defer q.close()
-	var last perfdata.Sample
-	count := 0
-	for record := range f.Records() {
-		if count++; count%batchSize == 0 {
-			if err := q.ctx.Err(); err != nil {
-				return err
-			}
-			if o.Progress != nil {
-				o.Progress(f.Position())
-			}
-		}
-		m.Apply(record)
-		s, ok := record.(*perfdata.Sample)
-		if !ok || !o.Select.HasTime(s.Time) || !o.Select.HasCPU(s.CPU) || !o.Select.HasEvent(s.Event.Name) {
-			continue
-		}
-		thread, space := m.Thread(s.PID, s.TID)
-		if !o.Select.HasThread(thread) {
-			continue
-		}
-		echo := s.Stamp == last.Stamp && s.IP == last.IP && s.Event != last.Event
-		last.Stamp, last.IP, last.Event = s.Stamp, s.IP, s.Event
-		if err := q.add(&sample{Sample: *s, thread: thread, space: space, echo: echo}); err != nil {
-			return err
-		}
-	}
-	q.flush()
-	return f.Err()
 }
 
 // preloader returns a function that starts on a binary's symbols the first time

@@ -276,9 +276,11 @@ func TestEventsWithOneNameStayApart(t *testing.T) {
 func firstBatch(t testing.TB) func() {
 	f, store := testenv.Must(perfdata.Open(busyRecording(batchSize).write(t, dumpSize))), newStore(t, programs)
 	t.Cleanup(func() { f.Close() })
-	q, o := newQueue(t.Context(), 1), &Options{}
-	testenv.Must(0, feed(f, addrspace.NewMachine(f, store), o, q))
-	b, w, c := <-q.toWork, newWorker(f, store, false), newCounter(f, tally.New(), o, func(*profile.Mapping) {})
+	b, o := &batch{}, &Options{}
+	feeder := newFeeder(t.Context(), f, addrspace.NewMachine(f, store), o)
+	feeder.fill(b)
+	testenv.Must(0, feeder.close())
+	w, c := newWorker(f, store, false), newCounter(f, tally.New(), o, func(*profile.Mapping) {})
 	return func() {
 		b.frames = b.frames[:0]
 		w.findStacks(b)
