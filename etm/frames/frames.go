@@ -87,10 +87,7 @@ func NewSplitter(f Framing) *Splitter {
 // Reset prepares for another capture, and keeps the buffers.
 func (s *Splitter) Reset(f Framing) {
 	s.framing, s.port, s.filled, s.skipped = f, port{}, 0, 0
-	s.current = &s.unowned
-	for _, st := range s.streams {
-		st.seen, st.broken = false, false
-	}
+	s.current, s.streams, s.index = &s.unowned, s.streams[:0], [firstReserved]uint8{}
 }
 
 // Split takes the next bytes of the capture, cut anywhere, and returns what the
@@ -247,10 +244,19 @@ func (s *Splitter) stream(id uint8) *stream {
 		return &s.ignored
 	}
 	if s.index[id] == 0 {
-		s.streams = append(s.streams, &stream{id: id})
-		s.index[id] = uint8(len(s.streams))
+		s.addStream(id)
 	}
 	return s.streams[s.index[id]-1]
+}
+
+// addStream takes over a buffer from an earlier capture, if one is left.
+func (s *Splitter) addStream(id uint8) {
+	n := len(s.streams)
+	if s.streams = slices.Grow(s.streams, 1)[:n+1]; s.streams[n] == nil {
+		s.streams[n] = new(stream)
+	}
+	*s.streams[n] = stream{id: id, data: s.streams[n].data[:0]}
+	s.index[id] = uint8(n + 1)
 }
 
 // breakStreams notes that trace of any source may have been lost here.

@@ -202,6 +202,27 @@ func TestResetForgetsTheCapture(t *testing.T) {
 	}
 }
 
+// Splitters are pooled, so their past must not show in a result.
+func TestOrderOfPiecesDoesNotDependOnEarlierCaptures(t *testing.T) {
+	s := frames.NewSplitter(frames.Memory)
+	for _, ids := range [][]uint8{{0x10, 0x12}, {0x14, 0x12, 0x10}, {0x12}} {
+		var transfers []transfer
+		for _, id := range ids {
+			transfers = append(transfers, transfer{id, id}, transfer{id, id})
+		}
+		s.Reset(frames.Memory)
+		var got []uint8
+		for _, piece := range s.Split(format(transfers)) {
+			if got = append(got, piece.ID); !bytes.Equal(piece.Data, []byte{piece.ID, piece.ID}) || piece.Break {
+				t.Errorf("piece %+v", piece)
+			}
+		}
+		if !slices.Equal(got, ids) {
+			t.Errorf("IDs %#x, want %#x", got, ids)
+		}
+	}
+}
+
 func TestSplitDoesNotAllocate(t *testing.T) {
 	framed, _ := randomTrace(rand.New(rand.NewPCG(2, 0)), 1<<16, 200)
 	s := frames.NewSplitter(frames.Memory)
