@@ -9,6 +9,10 @@ const (
 	auxPartial     = 0x4
 	auxCollision   = 0x8
 	auxUnformatted = 0x100
+
+	// auxFilled says that tracing stopped at the end of a stretch. TRBE reports a
+	// collision if it could start again at once.
+	auxFilled = auxTruncated | auxCollision
 )
 
 // An auxLog collects what the records say about trace. The kernel reports each

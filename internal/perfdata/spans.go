@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/etmprof/etmprof/etm/frames"
 	"github.com/etmprof/etmprof/profile"
 )
 
@@ -18,6 +19,7 @@ type buffer struct {
 	position    uint64
 	time        uint64 // of the report that ended at position
 	unformatted bool
+	lost        bool // trace is missing since the last span
 }
 
 // A spanCutter cuts blocks at the kernel's reports. A sink starts afresh after
@@ -75,14 +77,18 @@ func withoutOverlap(blocks []auxBlock) []auxBlock {
 func (c *spanCutter) cut(reports []auxReport) {
 	for i := range reports {
 		r := &reports[i]
-		if r.flags&auxTruncated != 0 && r.flags&auxOverwrite == 0 {
+		if r.flags&auxFilled != 0 && r.flags&auxOverwrite == 0 {
 			c.losses.Add(lossTraceTruncated.of(1))
 		} else if r.flags&auxPartial != 0 {
 			c.losses.Add(lossTraceGaps.of(1))
 		}
 		found := uint64(0)
-		if b := c.bufferOf(r); b != nil && r.end > r.start {
+		switch b := c.bufferOf(r); {
+		case b == nil:
+		case r.end > r.start:
 			found = c.cutReport(b, r)
+		case r.flags&(auxFilled|auxPartial) != 0:
+			b.lost = true
 		}
 		if r.flags&auxOverwrite == 0 { // a snapshot is meant to keep only the end
 			c.losses.Add(lossTraceAbsent.stated(r.end - r.start - found))
@@ -105,7 +111,8 @@ func (c *spanCutter) bufferOf(r *auxReport) *buffer {
 
 // cutReport makes the span of a report, and returns how much of it is there.
 func (c *spanCutter) cutReport(b *buffer, r *auxReport) (found uint64) {
-	b.unformatted = r.flags&auxUnformatted != 0
+	gaps := b.lost || r.flags&auxPartial != 0
+	b.unformatted, b.lost = r.flags&auxUnformatted != 0, true // until it has given a span
 	if len(b.blocks) == 0 || r.start > b.blocks[len(b.blocks)-1].end() {
 		return 0 // its place is not trusted enough to pass over trace that is there
 	}
@@ -122,10 +129,14 @@ func (c *spanCutter) cutReport(b *buffer, r *auxReport) (found uint64) {
 		if short && len(data) < blockPadding && isPadding(data) {
 			continue // it ends the block before, and the reported trace is absent
 		}
-		span.Data, span.Truncated = data, short || r.flags&auxTruncated != 0
-		span.Gaps = r.flags&(auxPartial|auxCollision) != 0 || start != r.start
-		c.spans = append(c.spans, span)
 		found += uint64(len(data))
+		if !b.unformatted { // frames count from the start of the report, which a snapshot may lack
+			data = data[min((r.start-start)%frames.Size, uint64(len(data))):]
+		}
+		span.Data, span.Truncated = data, short || r.flags&auxFilled != 0
+		if span.Gaps = gaps || start != r.start; len(data) > 0 {
+			c.spans, b.lost = append(c.spans, span), false
+		}
 	}
 	b.time = r.Time
 	return found

@@ -103,7 +103,7 @@ func TestPerCPUSpansInAFileAndInAPipe(t *testing.T) {
 	w.Auxtrace(1, 3, "two")
 	for _, data := range [][]byte{w.File(), w.Pipe()} {
 		f := open(t, data)
-		equal(t, "spans", describeSpans(t, f), []string{"first cpu0 tid42 0..10", "second cpu0 tid42 10..20 truncated",
+		equal(t, "spans", describeSpans(t, f), []string{"first cpu0 tid42 0..10", "second cpu0 tid42 10..20 gaps truncated",
 			"one cpu1 tid42 0..30", "two cpu1 tid42 30..40 gaps"})
 		equal(t, "losses", []int64{lost(f, lossTraceTruncated), lost(f, lossTraceGaps), lost(f, lossTraceAbsent)}, []int64{2, 1, 100})
 	}
@@ -150,8 +150,8 @@ func TestSpansStartWhenTracingDid(t *testing.T) {
 
 func TestSnapshotMode(t *testing.T) {
 	w := perCPU(pt.ETMv4, 0)
-	report(w, 10, 0, 8, 8, auxOverwrite) // overwritten before the snapshot
-	report(w, 20, 0, 40, 32, auxOverwrite)
+	report(w, 10, 0, 16, 16, auxOverwrite) // overwritten before the snapshot
+	report(w, 20, 0, 40, 24, auxOverwrite)
 	report(w, 30, 0, 48, 8, auxOverwrite)
 	w.Auxtrace(0, 32, "the-tail"+"complete")
 	report(w, 40, 0, 56, 8, auxOverwrite)
@@ -159,6 +159,39 @@ func TestSnapshotMode(t *testing.T) {
 	f := open(t, w.File())
 	equal(t, "spans", describeSpans(t, f), []string{"the-tail cpu0 tid42 10..20 gaps", "complete cpu0 tid42 20..30", "new-part cpu0 tid42 30..40"})
 	equal(t, "losses", f.Losses(), nil)
+}
+
+// perf keeps as many bytes as -S says, which need not be whole frames.
+func TestSnapshotStartsAtAFrame(t *testing.T) {
+	for flags, want := range map[int]string{
+		auxOverwrite:                  "one-entire-frame cpu0 tid42 0..10 gaps",
+		auxOverwrite | auxUnformatted: "tail.one-entire-frame cpu0 tid42 0..10 gaps raw",
+	} {
+		w := perCPU(pt.ETMv4, 0)
+		report(w, 10, 0, 64, 64, flags)
+		w.Auxtrace(0, 43, "tail."+"one-entire-frame")
+		equal(t, "spans", describeSpans(t, open(t, w.File())), []string{want})
+	}
+}
+
+// The TRBE driver reports a collision when its buffer fills, and has lost what ran
+// until the interrupt came. If no room is left, it then reports an empty truncation.
+func TestEveryLossLiesBetweenTheRightSpans(t *testing.T) {
+	w := perCPU(pt.ETE, 0)
+	report(w, 10, 0, 0, 8, auxUnformatted|auxCollision)
+	report(w, 20, 0, 8, 8, auxUnformatted)
+	report(w, 30, 0, 16, 0, auxUnformatted|auxTruncated)
+	report(w, 40, 0, 16, 8, auxUnformatted)
+	report(w, 50, 0, 24, 0, auxUnformatted) // the thread ran nothing that is traced
+	report(w, 60, 0, 24, 8, auxUnformatted)
+	report(w, 70, 0, 32, 8, auxUnformatted) // never copied
+	report(w, 80, 0, 40, 8, auxUnformatted)
+	w.Auxtrace(0, 0, "collided"+"complete"+"resuming"+"complete")
+	w.Auxtrace(0, 40, "resuming")
+	f := open(t, w.File())
+	equal(t, "spans", describeSpans(t, f), []string{"collided cpu0 tid42 0..10 raw truncated", "complete cpu0 tid42 10..20 raw",
+		"resuming cpu0 tid42 20..40 gaps raw", "complete cpu0 tid42 40..60 raw", "resuming cpu0 tid42 70..80 gaps raw"})
+	equal(t, "losses", []int64{lost(f, lossTraceTruncated), lost(f, lossTraceAbsent)}, []int64{2, 8})
 }
 
 func TestTraceWhoseReportsAreLost(t *testing.T) {
