@@ -194,6 +194,7 @@ func TestExecInsideASpan(t *testing.T) {
 	for name, spans := range map[string][2]string{
 		"all in one":               {"", shellRuns + envRuns + toolRuns},
 		"asleep in the first call": {shellRuns, envRuns + toolRuns},
+		"in frames":                {"framed", "framed " + shellRuns + envRuns + toolRuns},
 	} {
 		for _, config := range []uint64{0, withContextIDs} {
 			t.Run(fmt.Sprint(name, ", ", config), func(t *testing.T) {
@@ -235,6 +236,16 @@ func TestNoThreadKeepsItsCallersOverLostTrace(t *testing.T) {
 	r.trace(program, "tid:42 on:loop+1 E")
 	requireEqual(t, byStack(r.input().read(t), profile.Instructions),
 		counts{"main": 1, "main;a": 1, "main;a;loop": 1, profile.UnknownCallers + ";other": 1, profile.UnknownCallers + ";loop": 2})
+}
+
+func TestASpanWithoutATimestampKeepsItsPlace(t *testing.T) {
+	r := recordWith(t, withTimestamps)
+	program := newToy(toyBase, "main: bl a\na: svc; bl b\nb: svc; nop; svc")
+	r.load("toy", program)
+	r.trace(program, "on:main time:5 E svc:a+1")
+	r.trace(program, "on:a+1 E svc:b+1")
+	r.trace(program, "on:b+1 time:9 svc:b+3")
+	requireEqual(t, byStack(r.input().read(t), profile.Instructions), counts{"main": 1, "main;a": 2, "main;a;b": 3})
 }
 
 // Thread 43 takes the goroutine while thread 42 sleeps in the scheduler.

@@ -120,7 +120,7 @@ type toyRecording struct {
 }
 
 // Bits of TRCCONFIGR. With context IDs a recording is of CPU 0, and not of a thread.
-const withCycles, withContextIDs = 1 << 4, 1 << 6
+const withCycles, withContextIDs, withTimestamps = 1 << 4, 1 << 6, 1 << 11
 
 func record(t testing.TB) *toyRecording { return recordWith(t, 0) }
 
@@ -152,12 +152,12 @@ func (r *toyRecording) load(name string, p *toy) {
 // trace adds a span. Its words are atoms such as "EEN", "on:f" to start tracing
 // at a label, "to:f" for the target of a branch, "svc:f+1", "irq:f+1", "fault:f"
 // and "halt:f" for exceptions with their return address, "tid:43", "threshold:4",
-// "cycles:9" above that, "overflow", "truncated" if trace after it was lost, and
-// "wrapped" if trace before it was.
+// "cycles:9" above that, "time:7", "overflow", "framed" for a sink with a formatter,
+// "truncated" if trace after it was lost, and "wrapped" if trace before it was.
 func (r *toyRecording) trace(p *toy, words string) {
 	sync := append(make([]byte, 11), 0x80, 0x01, 0x00)
 	const unformatted, truncated = 0x100, 0x1
-	data, flags := bytes.Clone(sync), unformatted
+	data, flags, lead := bytes.Clone(sync), unformatted, ""
 	address := func(header byte, label string) {
 		a := p.at(label)
 		data = binary.LittleEndian.AppendUint64(append(data, header), a&^0xffff|a>>9&0x7f<<8|a>>2&0x7f)
@@ -179,7 +179,12 @@ func (r *toyRecording) trace(p *toy, words string) {
 			data = binary.AppendUvarint(append(data, 0x0e), p.at(label))
 		case "threshold":
 			data = binary.AppendUvarint(append(data, 0x01, 0x08), p.at(label))
+		case "time":
+			data = binary.AppendUvarint(append(data, 0x02), p.at(label))
 		case "wrapped":
+			lead = barrier
+			fallthrough
+		case "framed":
 			flags &^= unformatted
 		case "truncated":
 			flags |= truncated
@@ -192,7 +197,7 @@ func (r *toyRecording) trace(p *toy, words string) {
 		}
 	}
 	if flags&unformatted == 0 {
-		data = append([]byte(barrier), inFrames(0x10, data)...)
+		data = append([]byte(lead), inFrames(0x10, data)...)
 	}
 	for len(data)%8 != 0 {
 		data = append(data, 0x04)

@@ -45,6 +45,13 @@ var (
 	splitters = sync.Pool{New: func() any { return frames.NewSplitter(frames.None) }}
 )
 
+// borrowSplitter returns one of the splitters, ready for the start of the span.
+func (s *span) borrowSplitter() *frames.Splitter {
+	splitter := splitters.Get().(*frames.Splitter)
+	splitter.Reset(s.framing)
+	return splitter
+}
+
 func (c *chunk) release() {
 	for _, p := range c.parts {
 		p.batch.Reset()
@@ -82,6 +89,7 @@ type queue struct {
 	waiting []*span
 	jobs    []chan *chunk // those that have started, oldest first
 	loaded  []*chunk      // those that the reader holds, oldest first
+	time    uint64        // the latest timestamp that has been loaded
 }
 
 // next returns the queue's next chunk, or nil at the end or after a failure.
@@ -114,12 +122,14 @@ func (d *decoding) start(q *queue) {
 // A job decodes some spans of a queue.
 type job struct {
 	*decoding
-	spans    []*span
-	out      chan *chunk
-	chunk    *chunk // being filled
+	spans []*span
+	out   chan *chunk
+	chunk *chunk // being filled
+
+	// Of the current span.
 	splitter *frames.Splitter
-	streams  []activeStream     // of the current span
-	execs    map[*source][]exec // likewise
+	streams  []activeStream
+	execs    map[*source][]exec
 }
 
 type activeStream struct {
@@ -145,22 +155,27 @@ func (a *activeStream) decode(data []byte, in system) {
 }
 
 func (j *job) run() error {
-	j.splitter = splitters.Get().(*frames.Splitter)
-	defer splitters.Put(j.splitter)
 	for _, s := range j.spans {
-		j.splitter.Reset(s.framing)
-		j.execs = j.capture.system.execs(s)
-		for data := s.data; len(data) > 0; {
-			n := min(len(data), chunkBytes)
-			j.decode(s, data[:n], n == len(data))
-			if data = data[n:]; j.chunk.bytes >= chunkBytes {
-				if err := j.send(); err != nil {
-					return err
-				}
-			}
+		if err := j.runSpan(s); err != nil {
+			return err
 		}
 	}
 	return j.send()
+}
+
+func (j *job) runSpan(s *span) error {
+	j.execs, j.splitter = j.capture.system.execs(s), s.borrowSplitter()
+	defer splitters.Put(j.splitter)
+	for data := s.data; len(data) > 0; {
+		n := min(len(data), chunkBytes)
+		j.decode(s, data[:n], n == len(data))
+		if data = data[n:]; j.chunk.bytes >= chunkBytes {
+			if err := j.send(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (j *job) send() error {

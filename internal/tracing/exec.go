@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/etmprof/etmprof/etm"
-	"github.com/etmprof/etmprof/etm/frames"
 	"github.com/etmprof/etmprof/profile"
 )
 
@@ -112,7 +111,7 @@ func (l *linux) search(s *span, times map[int][]uint64) map[streamThread]*execSe
 		search *execSearch // nil unless a thread that execs is in user code
 	}
 	watches := map[*source]watch{}
-	for from, packets := range s.packets(frames.NewSplitter(frames.None)) {
+	for from, packets := range s.packets() {
 		w := watches[from]
 		isEntry := func(at profile.Address) bool { return l.isEntry(w.tid, w.search.times, s.end, at) }
 		for p := range packets {

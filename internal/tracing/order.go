@@ -1,6 +1,7 @@
 package tracing
 
 import (
+	"cmp"
 	"container/heap"
 	"context"
 
@@ -136,7 +137,7 @@ func (m *merger) refill(q *queue) {
 			// What has waited for a whole chunk will get no timestamp soon enough.
 			for _, p := range q.loaded[len(q.loaded)-2].parts {
 				if o := &p.stream.order; len(o.undated) > 0 && o.undated[0].chunk != c {
-					m.date(o, o.time)
+					m.dateUnstamped(o, q)
 				}
 			}
 		}
@@ -187,8 +188,9 @@ func (m *merger) cut(c *chunk, p part) {
 		switch e := &events[i]; {
 		case e.Kind == etm.Timestamp && e.Value != 0:
 			m.date(o, e.Value)
+			c.queue.time = max(c.queue.time, e.Value)
 		case e.Kind == etm.EndOfTrace:
-			m.date(o, o.time)
+			m.dateUnstamped(o, c.queue)
 		case !o.running:
 		case e.Kind == etm.TraceOn || e.Kind == etm.Gap: // these still tell of the thread before
 			end(e.Before, i+1)
@@ -212,6 +214,10 @@ func (m *merger) date(o *streamOrder, time uint64) {
 	}
 	o.undated = o.undated[:0]
 }
+
+// dateUnstamped is date for when no timestamp will come. A stream that has had none
+// at all must still follow the spans before it.
+func (m *merger) dateUnstamped(o *streamOrder, q *queue) { m.date(o, cmp.Or(o.time, q.time)) }
 
 type segmentHeap []*Segment
 

@@ -6,17 +6,14 @@ import (
 	"slices"
 
 	"github.com/etmprof/etmprof/etm"
-	"github.com/etmprof/etmprof/etm/frames"
 	"github.com/etmprof/etmprof/profile"
 )
 
 // Packets visits the packets of the selected CPUs, in stream order within a
 // source. It needs no code.
 func (c *Capture) Packets(ctx context.Context, selection *profile.Selection, visit func(source uint8, p etm.Packet) error) error {
-	splitter := frames.NewSplitter(frames.None)
 	for i := range c.spans {
-		splitter.Reset(c.spans[i].framing)
-		for from, packets := range c.spans[i].packets(splitter) {
+		for from, packets := range c.spans[i].packets() {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
@@ -34,8 +31,10 @@ func (c *Capture) Packets(ctx context.Context, selection *profile.Selection, vis
 }
 
 // packets yields the packets of a span, a run of one source's at a time.
-func (s *span) packets(splitter *frames.Splitter) iter.Seq2[*source, iter.Seq[etm.Packet]] {
+func (s *span) packets() iter.Seq2[*source, iter.Seq[etm.Packet]] {
 	return func(yield func(*source, iter.Seq[etm.Packet]) bool) {
+		splitter := s.borrowSplitter()
+		defer splitters.Put(splitter)
 		var parsers [256]*etm.PacketParser
 		for data := range slices.Chunk(s.data, chunkBytes) {
 			for _, piece := range splitter.Split(data) {
