@@ -117,16 +117,20 @@ const anySink = -1
 
 // A topology says which units write to which sinks.
 type topology struct {
-	first  *TraceUnit
-	byCPU  map[int]*TraceUnit
-	sinkOf map[int]int64
-	bySink map[int64]map[uint8]*TraceUnit
+	first   *TraceUnit
+	byCPU   map[int]*TraceUnit
+	sinkIDs map[int]int64        // by CPU
+	sinks   map[int64]*Sink      // those that write frames
+	private map[*TraceUnit]*Sink // those that do not
 }
 
 func newTopology(units []*TraceUnit, ids map[int]hardwareID) (*topology, error) {
-	t := &topology{units[0], map[int]*TraceUnit{}, map[int]int64{}, map[int64]map[uint8]*TraceUnit{anySink: {}}}
+	t := &topology{
+		first: units[0], byCPU: map[int]*TraceUnit{}, sinkIDs: map[int]int64{},
+		sinks: map[int64]*Sink{anySink: {map[uint8]*TraceUnit{}}}, private: map[*TraceUnit]*Sink{},
+	}
 	for _, u := range units {
-		t.byCPU[u.CPU] = u
+		t.byCPU[u.CPU], t.private[u] = u, &Sink{map[uint8]*TraceUnit{0: u}}
 		id, announced := ids[u.CPU]
 		if !announced {
 			continue
@@ -135,7 +139,7 @@ func newTopology(units []*TraceUnit, ids map[int]hardwareID) (*topology, error) 
 			return nil, fmt.Errorf("its trace IDs are in format %d, and only 0 is known; use a newer etmprof", id.major())
 		}
 		u.setTraceID(uint64(id))
-		t.sinkOf[u.CPU] = id.sink()
+		t.sinkIDs[u.CPU] = id.sink()
 		t.claim(id.sink(), u)
 		t.claim(anySink, u)
 	}
@@ -143,7 +147,7 @@ func newTopology(units []*TraceUnit, ids map[int]hardwareID) (*topology, error) 
 	// that announced none, unless another has taken it.
 	for _, u := range units {
 		if _, announced := ids[u.CPU]; !announced {
-			for sink := range t.bySink {
+			for sink := range t.sinks {
 				t.claim(sink, u)
 			}
 		}
@@ -152,16 +156,16 @@ func newTopology(units []*TraceUnit, ids map[int]hardwareID) (*topology, error) 
 }
 
 func (t *topology) claim(sink int64, u *TraceUnit) {
-	if t.bySink[sink] == nil {
-		t.bySink[sink] = map[uint8]*TraceUnit{}
+	if t.sinks[sink] == nil {
+		t.sinks[sink] = &Sink{map[uint8]*TraceUnit{}}
 	}
-	if t.bySink[sink][u.traceID()] == nil {
-		t.bySink[sink][u.traceID()] = u
+	if units := t.sinks[sink].Units; units[u.traceID()] == nil {
+		units[u.traceID()] = u
 	}
 }
 
-func (t *topology) sink(cpu int) int64 {
-	if sink, known := t.sinkOf[cpu]; known {
+func (t *topology) sinkID(cpu int) int64 {
+	if sink, known := t.sinkIDs[cpu]; known {
 		return sink
 	}
 	return anySink

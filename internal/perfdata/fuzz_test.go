@@ -59,7 +59,7 @@ func FuzzRecording(f *testing.F) {
 func checkSpans(t *testing.T, f *File, spans []Span) {
 	total, end := uint64(0), uint64(0)
 	for _, s := range spans {
-		if len(s.Data) == 0 || s.Start > s.End || s.End < end || s.Own == nil {
+		if len(s.Data) == 0 || s.Start > s.End || s.End < end || len(s.Sink.Units) == 0 {
 			t.Fatalf("span %+v after time %d", s, end)
 		}
 		total, end = total+uint64(len(s.Data)), s.End

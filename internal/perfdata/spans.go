@@ -121,7 +121,7 @@ func (c *spanCutter) cutReport(b *buffer, r *auxReport) (found uint64) {
 	if b.unformatted || !c.strobed {
 		span.Start = max(span.Start, min(r.started, r.Time))
 	}
-	if sink := c.sink(span.CPU); sink != anySink && !span.PerThread && !b.unformatted {
+	if sink := c.sinkID(span.CPU); sink != anySink && !span.PerThread && !b.unformatted {
 		span.Start, c.drained[sink] = max(span.Start, min(c.drained[sink], r.Time)), r.Time
 	}
 	for start, data := range b.take(r.end) {
@@ -163,7 +163,9 @@ func (c *spanCutter) newSpan(b *buffer, at Stamp) Span {
 	if s.PerThread {
 		s.CPU, s.TID = at.CPU, b.tid
 	}
-	s.Units, s.Own = c.bySink[c.sink(s.CPU)], c.unit(s.CPU)
+	if s.Sink = c.sinks[c.sinkID(s.CPU)]; s.Unformatted {
+		s.Sink = c.private[c.unit(s.CPU)]
+	}
 	return s
 }
 

@@ -33,9 +33,12 @@ type Span struct {
 	Truncated   bool // trace that followed was lost
 	Gaps        bool // trace within or before it was lost
 
-	Units map[uint8]*TraceUnit // by trace ID, for frames; shared between spans
-	Own   *TraceUnit           // for unformatted data
+	Sink *Sink // shared between spans
 }
+
+// A Sink is the units whose trace a span may hold, by trace ID. Unformatted
+// trace has one, under the ID 0.
+type Sink struct{ Units map[uint8]*TraceUnit }
 
 // Trace returns the CoreSight trace, or nil if none was asked for. Call it once
 // Records has run to its end.

@@ -121,7 +121,7 @@ func TestPerThreadSpans(t *testing.T) {
 	w.Auxtrace(-1, 0, "aabb")
 	f := open(t, w.File())
 	equal(t, "one thread", describeSpans(t, f), []string{"aa cpu0 tid42 2..3 raw thread", "bb cpu1 tid42 4..5 raw thread"})
-	equal(t, "unit", readTrace(t, f).Spans[1].Own.CPU, 1)
+	equal(t, "unit", readTrace(t, f).Spans[1].Sink.Units[0].CPU, 1)
 
 	w.TID, w.Events[0].Flags = 43, 0
 	report(w, 0, 0, 0, 2, auxUnformatted)
@@ -276,7 +276,7 @@ func TestHardwareIDs(t *testing.T) {
 		spans := readTrace(t, open(t, w.File())).Spans
 		for i, s := range spans {
 			got := map[uint8]int{}
-			for id, u := range s.Units {
+			for id, u := range s.Sink.Units {
 				got[id] = u.CPU
 				equal(t, "TRCTRACEIDR", u.Registers["TRCTRACEIDR"], uint64(id))
 			}

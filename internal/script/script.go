@@ -74,7 +74,7 @@ func (p *Printer) field(name string, n uint64) {
 	p.buf = strconv.AppendUint(p.buf, n, 10)
 }
 
-// textField is like field, for text that is its own name or needs no cache.
+// textField is like field, for text that is not worth caching.
 func (p *Printer) textField(name, text string) {
 	if p.JSON {
 		p.write(`,"`, name, `":`, quote(text))

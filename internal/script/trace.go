@@ -45,11 +45,10 @@ func (p *Printer) steps(program *etm.Program, stream *tracing.Stream, steps []et
 	p.begin("range", stream.Source(), p.thread(stream.Thread()))
 	start := string(p.buf[mark:])
 	p.buf = p.buf[:mark]
-	ends := map[bool]string{false: " N\n", true: " E\n"}
+	notTaken, taken := " N\n", " E\n"
 	if p.JSON {
-		ends = map[bool]string{false: `,"taken":false}` + "\n", true: `,"taken":true}` + "\n"}
+		notTaken, taken = `,"taken":false}`+"\n", `,"taken":true}`+"\n"
 	}
-	notTaken, taken := ends[false], ends[true]
 
 	for _, step := range steps {
 		for id, atom := range program.Blocks(step) {

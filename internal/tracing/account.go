@@ -145,7 +145,7 @@ func (a *account) finish(spent byteAccount) {
 	trace.SkippedBytes += spent.SkippedBytes + spent.unframed
 	trace.BadPackets += spent.BadPackets
 	trace.Overflows += spent.Overflows
-	for config := range a.capture.configs() {
+	for _, config := range a.capture.configs {
 		trace.Protocols = append(trace.Protocols, config.Protocol().String())
 	}
 	slices.Sort(trace.Protocols)

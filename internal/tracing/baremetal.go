@@ -69,7 +69,11 @@ func FromSnapshot(path string, s *snapshot.Snapshot, code *Code) (*Capture, erro
 }
 
 func newBareMetal(path string, spans []span, code *Code) *Capture {
-	return &Capture{path: path, program: code.program, code: code, system: bareMetal{code}, spans: spans, bareMetal: true}
+	c := &Capture{path: path, code: code, system: bareMetal{code}, spans: spans, bareMetal: true}
+	for i := range spans {
+		c.addConfigs(spans[i].sources)
+	}
+	return c
 }
 
 // bareMetal is a system of which only the cores and their memory are known.

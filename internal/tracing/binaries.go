@@ -6,6 +6,9 @@ import (
 	"github.com/etmprof/etmprof/profile"
 )
 
+// thumbBit is set in the address of Thumb code.
+const thumbBit = 1
+
 // binaries answers the questions of package callstack from a store.
 type binaries struct{ store *module.Store }
 
@@ -22,7 +25,6 @@ func (b binaries) IsEntry(at profile.Place) bool {
 	if at.Mapping.Binary.Image == nil {
 		return false
 	}
-	const thumbBit = 1
 	entry := profile.LinkAddress(at.Mapping.Binary.Image.Header().Entry)
 	return entry != 0 && entry&^thumbBit == at.Mapping.Link(at.Address)
 }
@@ -36,6 +38,5 @@ func (b binaries) LandingPad(call profile.Place) profile.Address {
 	if pad == 0 {
 		return 0
 	}
-	const thumbBit = 1
 	return profile.Address(uint64(pad&^thumbBit) + m.Bias)
 }

@@ -5,6 +5,7 @@ package tracing
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/etmprof/etmprof/etm"
 	"github.com/etmprof/etmprof/etm/frames"
@@ -14,10 +15,10 @@ import (
 // A Capture is the trace of one recording, and all that it takes to decode it.
 type Capture struct {
 	path    string
-	program *etm.Program
 	code    *Code
 	system  system
 	spans   []span
+	configs []etm.Config // of the spans' sources
 
 	bareMetal bool
 	surveyed  bool     // the trace IDs that are left out have been reported
@@ -30,7 +31,7 @@ type Capture struct {
 }
 
 // Program returns the blocks that the capture's batches refer to.
-func (c *Capture) Program() *etm.Program { return c.program }
+func (c *Capture) Program() *etm.Program { return c.code.program }
 
 // Size returns the number of bytes of trace.
 func (c *Capture) Size() int64 {
@@ -75,6 +76,14 @@ type source struct {
 	core       *core // on bare metal
 }
 
+func configOf(protocol string, mProfile bool, registers map[string]uint64) (etm.Config, error) {
+	p, err := etm.ParseProtocol(protocol)
+	if err != nil {
+		return etm.Config{}, err
+	}
+	return etm.NewConfig(p, mProfile, registers)
+}
+
 // A system knows what ran on the traced machine. It is safe for concurrent use.
 type system interface {
 	// running returns who ran in a context at about the time of a timestamp,
@@ -103,25 +112,13 @@ type Options struct {
 
 // anySource reports whether a trace unit has a property.
 func (c *Capture) anySource(has func(etm.Config) bool) bool {
-	found := false
-	for config := range c.configs() {
-		found = found || has(config)
-	}
-	return found
+	return slices.ContainsFunc(c.configs, has)
 }
 
-func (c *Capture) configs() map[etm.Config]bool {
-	configs := map[etm.Config]bool{}
-	seen := map[int]bool{} // the spans of a queue have the same sources
-	for i := range c.spans {
-		if s := &c.spans[i]; !seen[s.queue] {
-			seen[s.queue] = true
-			for _, source := range s.sources {
-				configs[source.config] = true
-			}
-		}
+func (c *Capture) addConfigs(sources map[uint8]*source) {
+	for _, from := range sources {
+		c.configs = append(c.configs, from.config)
 	}
-	return configs
 }
 
 // check refuses a selection that the capture cannot answer.

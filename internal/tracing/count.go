@@ -25,7 +25,7 @@ func (c *Capture) Count(ctx context.Context, t *tally.Tally, o CountOptions) err
 	}
 	f := &follower{
 		capture: c, threads: map[runnerKey]*thread{}, account: newAccount(c, &t.Account),
-		counter: callstack.NewCounter(c.program, binaries{c.code.store}, callstack.Options{
+		counter: callstack.NewCounter(c.Program(), binaries{c.code.store}, callstack.Options{
 			BareMetal: c.bareMetal, Cycles: c.anySource(etm.Config.CycleCounts),
 			Flat: o.Flat, Branches: o.Branches, Contexts: o.Contexts, MaxNodes: o.MaxNodes,
 			Done: func() float64 { return float64(done) / size },

@@ -233,7 +233,7 @@ func (j *job) streamOf(s *span, id uint8) *activeStream {
 	j.streams = append(j.streams, activeStream{
 		id:      id,
 		stream:  &Stream{vantage: at, capture: c, selection: j.selection},
-		decoder: etm.NewDecoder(from.config, c.program, &memory{at, c.system}),
+		decoder: etm.NewDecoder(from.config, c.Program(), &memory{at, c.system}),
 		at:      at,
 	})
 	return &j.streams[len(j.streams)-1]

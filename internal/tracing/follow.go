@@ -38,6 +38,11 @@ func (t *thread) lose() {
 	t.isStopped = false
 }
 
+// breakIn returns when the thread's trace stopped or started, given the events after that.
+func (t *thread) breakIn(s *Stream, later []etm.Event) period {
+	return periodOf(s, t.timestamp, cmp.Or(s.follow.started, nextTimestamp(later)))
+}
+
 // streamFollow is what a follower knows of a stream.
 type streamFollow struct {
 	thread  *thread // the last that ran in it
@@ -75,8 +80,8 @@ func (f *follower) run(s *Segment, steps []etm.Step, later []etm.Event) {
 	if !follow.flowing && f.capture.anchors.any() {
 		// A thread that comes back from an exception needs no anchor, and without
 		// times it could be given the wrong one.
-		pc := f.capture.program.Block(steps[0].Block).Start
-		when := periodOf(s.Stream, t.timestamp, cmp.Or(follow.started, nextTimestamp(later)))
+		pc := f.capture.Program().Block(steps[0].Block).Start
+		when := t.breakIn(s.Stream, later)
 		if when.exact || !t.isStopped || t.stopped != pc {
 			f.anchor(t, pc, when)
 		}
@@ -157,19 +162,7 @@ func (f *follower) note(s *Stream, e *etm.Event, later []etm.Event) {
 		}
 		s.follow.checked, s.follow.flowing, s.follow.started = false, false, 0
 	case etm.Exception:
-		t := f.attach(s)
-		event := eventAt(s, callstack.Exception, e)
-		event.Exception = s.source.config.Exception(e.Value)
-		t.Note(&event)
-		t.stopped, t.isStopped = e.Address, e.HasAddress
-		if f.capture.anchors.any() && e.HasAddress && (event.Exception.Class == etm.Interrupt || !s.follow.flowing) {
-			// The handler takes its sample after the exception's own timestamp.
-			when := periodOf(s, t.timestamp, cmp.Or(s.follow.started, nextTimestamp(later)))
-			if s.follow.flowing && when.exact {
-				when.to += handlerTime
-			}
-			f.anchor(t, e.Address, when)
-		}
+		f.raise(s, e, later)
 	case etm.MissingCode:
 		t := f.attach(s)
 		t.Note(&callstack.Event{Kind: callstack.Missing, Address: e.Address, HasAddress: true})
@@ -189,6 +182,22 @@ func (f *follower) note(s *Stream, e *etm.Event, later []etm.Event) {
 		if s.span.lostAfter {
 			f.outage(s)
 		}
+	}
+}
+
+func (f *follower) raise(s *Stream, e *etm.Event, later []etm.Event) {
+	t := f.attach(s)
+	event := eventAt(s, callstack.Exception, e)
+	event.Exception = s.source.config.Exception(e.Value)
+	t.Note(&event)
+	t.stopped, t.isStopped = e.Address, e.HasAddress
+	if f.capture.anchors.any() && e.HasAddress && (event.Exception.Class == etm.Interrupt || !s.follow.flowing) {
+		// The handler takes its sample after the exception's own timestamp.
+		when := t.breakIn(s, later)
+		if s.follow.flowing && when.exact {
+			when.to += handlerTime
+		}
+		f.anchor(t, e.Address, when)
 	}
 }
 

@@ -2,7 +2,6 @@ package tracing
 
 import (
 	"fmt"
-	"reflect"
 
 	"github.com/etmprof/etmprof/etm"
 	"github.com/etmprof/etmprof/etm/frames"
@@ -23,31 +22,17 @@ func FromPerf(f *perfdata.File, machine *addrspace.Machine, anchors *Anchors, co
 			return nil, fmt.Errorf("%s: CPU %d: %w", f.Path, unit.CPU, err)
 		}
 	}
-	c := &Capture{path: f.Path, program: code.program, code: code, anchors: anchors, timed: f.Timed}
-
-	// Spans share their tables of units, and so can their tables of sources.
-	tables := map[any]map[uint8]*source{}
+	c := &Capture{path: f.Path, code: code, anchors: anchors, timed: f.Timed}
+	bySink := map[*perfdata.Sink]map[uint8]*source{}
 	for _, s := range trace.Spans {
-		framing, units, key := frames.Memory, s.Units, any(reflect.ValueOf(s.Units).UnsafePointer())
-		if s.Unformatted {
-			framing, units, key = frames.None, map[uint8]*perfdata.TraceUnit{0: s.Own}, s.Own
-		}
-		if tables[key] == nil {
-			tables[key] = map[uint8]*source{}
-			for id, unit := range units {
-				if unit != nil {
-					tables[key][id] = sources[unit]
-				}
+		if bySink[s.Sink] == nil {
+			bySink[s.Sink] = map[uint8]*source{}
+			for id, unit := range s.Sink.Units {
+				bySink[s.Sink][id] = sources[unit]
 			}
+			c.addConfigs(bySink[s.Sink])
 		}
-		queue := s.CPU
-		if s.PerThread {
-			queue = -1 // a thread's spans are in order, and no other thread's matter to it
-		}
-		c.spans = append(c.spans, span{
-			data: s.Data, framing: framing, sources: tables[key], queue: queue, start: s.Start, end: s.End,
-			tid: s.TID, perThread: s.PerThread, lostBefore: s.Gaps || !s.Unformatted && frames.HasWrapped(s.Data), lostAfter: s.Truncated,
-		})
+		c.spans = append(c.spans, perfSpan(s, bySink[s.Sink]))
 	}
 	if c.anySource(etm.Config.Timestamps) {
 		c.clock = trace.ToPerfTime
@@ -56,18 +41,24 @@ func FromPerf(f *perfdata.File, machine *addrspace.Machine, anchors *Anchors, co
 	return c, nil
 }
 
-func perfSource(unit *perfdata.TraceUnit) (*source, error) {
-	config, err := configOf(unit.Protocol, false, unit.Registers)
-	const threadInVMID = 1<<7 | 1<<15
-	return &source{config: config, id: config.TraceID(), cpu: unit.CPU, hypervisor: unit.Registers["TRCCONFIGR"]&threadInVMID != 0}, err
+func perfSpan(s perfdata.Span, sources map[uint8]*source) span {
+	made := span{
+		data: s.Data, sources: sources, queue: s.CPU, start: s.Start, end: s.End,
+		tid: s.TID, perThread: s.PerThread, lostBefore: s.Gaps, lostAfter: s.Truncated,
+	}
+	if !s.Unformatted {
+		made.framing, made.lostBefore = frames.Memory, s.Gaps || frames.HasWrapped(s.Data)
+	}
+	if s.PerThread {
+		made.queue = -1 // a thread's spans are in order, and no other thread's matter to it
+	}
+	return made
 }
 
-func configOf(protocol string, mProfile bool, registers map[string]uint64) (etm.Config, error) {
-	p, err := etm.ParseProtocol(protocol)
-	if err != nil {
-		return etm.Config{}, err
-	}
-	return etm.NewConfig(p, mProfile, registers)
+func perfSource(unit *perfdata.TraceUnit) (*source, error) {
+	config, err := configOf(unit.Protocol, false, unit.Registers)
+	_, threadInVMID := config.ThreadID(etm.Context{HasVMID: true})
+	return &source{config: config, id: config.TraceID(), cpu: unit.CPU, hypervisor: threadInVMID}, err
 }
 
 // linux is a system whose records tell of its threads and mappings.
