@@ -94,11 +94,20 @@ func (c *ruleCache) code(m *profile.Mapping) *Code {
 
 // place returns the mapping and the rule at an address, until the next call.
 func (w *walk) place(pc profile.Address, interrupted bool) *placedRule {
-	p := &w.rules.byAddress[slotOf(uint64(pc), interrupted)]
-	if p.pc != pc || p.space != w.spaceID || p.interrupted != interrupted {
+	p := w.placed(pc, interrupted)
+	if !w.isPlaced(p, pc, interrupted) {
 		w.refill(p, pc, interrupted)
 	}
 	return p
+}
+
+// placed returns the slot of the cache for an address, whatever it holds.
+func (w *walk) placed(pc profile.Address, interrupted bool) *placedRule {
+	return &w.rules.byAddress[slotOf(uint64(pc), interrupted)]
+}
+
+func (w *walk) isPlaced(p *placedRule, pc profile.Address, interrupted bool) bool {
+	return p.pc == pc && p.space == w.spaceID && p.interrupted == interrupted
 }
 
 func (w *walk) refill(p *placedRule, pc profile.Address, interrupted bool) {

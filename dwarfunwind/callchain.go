@@ -15,7 +15,8 @@ func (u *Unwinder) Repair(t *Thread, chain []Frame) (repaired []Frame, skipped b
 		return chain, false
 	}
 	w := &u.single
-	w.begin(t, chain[0].PC)
+	w.attach(t)
+	w.begin(chain[0].PC)
 	leaf := w.states[0].rule
 	if w.arch.ChainHasLink {
 		return w.dropLink(leaf, chain), false

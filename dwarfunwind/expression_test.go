@@ -20,7 +20,8 @@ func evaluator(arch *regs.Arch, order binary.ByteOrder) func(...byte) (uint64, S
 		Registers: arch.Named(map[string]uint64{"rsp": 0x8000, "esp": 0x8000, "rbx": 40, "ebx": 40}),
 	}
 	return func(expression ...byte) (uint64, Stop) {
-		w.begin(thread, f.text.Start)
+		w.attach(thread)
+		w.begin(f.text.Start)
 		return w.evaluate(0, expression)
 	}
 }

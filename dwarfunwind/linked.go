@@ -23,16 +23,21 @@ func newLinkedRules(tableBytes int) linkedRules {
 	return bulk.Make[linkedRule](slots, slots)
 }
 
+// near returns the slots that an address may use.
+func (l linkedRules) near(pc profile.LinkAddress, interrupted bool) []linkedRule {
+	const probes = 8
+	return l[hashOf(uint64(pc), interrupted)>>32*uint64(len(l)-probes)>>32:][:probes]
+}
+
 // slot returns where an address's rule is kept, or nil if there is no room for it.
 func (l linkedRules) slot(pc profile.LinkAddress, interrupted bool) *atomic.Pointer[rule] {
-	const probes = 8
 	key := uint64(pc)<<2 | 1
 	if interrupted {
 		key |= 2
 	}
-	first := hashOf(uint64(pc), interrupted) >> 32 * uint64(len(l)-probes) >> 32
-	for i := range uint64(probes) {
-		s := &l[first+i]
+	near := l.near(pc, interrupted)
+	for i := range near {
+		s := &near[i]
 		if held := s.key.Load(); held == key || held == 0 && s.key.CompareAndSwap(0, key) {
 			return &s.rule
 		}

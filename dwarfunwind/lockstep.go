@@ -12,42 +12,94 @@ import (
 // for a word of a cold stack dump and then for the rule cache. One walk can only
 // wait for these in turn, but the waits of different walks overlap.
 type lockstep struct {
-	lanes   []lane
-	touched uint32 // keeps the compiler from dropping the reads
+	lanes, slow []lane
+	cold        []*linkedRule
+	touched     uint64 // keeps the compiler from dropping the reads
 }
 
 // A lane is a walk that has not ended.
 type lane struct {
 	*walk
-	slot *[8]byte // where its next return address lies, or noSlot
-	word uint64   // what is there
+	slot *[8]byte        // where its next return address lies, or noSlot
+	next profile.Address // what is there; at first, the PC
 }
 
 var noSlot = new([8]byte)
 
-// run takes the lanes to their ends, and sets their Stop.
+// add attaches a walk to a thread. Without a PC, it is left with no frames.
+func (l *lockstep) add(w *walk, t *Thread) {
+	w.truncate(0)
+	if pc, ok := t.Registers.Get(regs.PC); ok {
+		w.attach(t)
+		l.lanes = append(l.lanes, lane{walk: w, next: profile.Address(pc & w.arch.CodeMask)})
+	}
+}
+
+// run takes the walks to their ends.
 func (l *lockstep) run(cache *addressCache) {
-	lanes, touched := l.lanes, l.touched
-	for len(lanes) > 0 {
-		for i := range lanes {
-			lanes[i].word = binary.LittleEndian.Uint64(lanes[i].slot[:])
+	l.touchPlaced(cache, true)
+	l.touchLinked(l.lanes, true)
+	for i := range l.lanes {
+		lane := &l.lanes[i]
+		lane.begin(lane.next)
+		lane.slot = lane.returnSlot()
+	}
+	for len(l.lanes) > 0 {
+		for i, lane := range l.lanes {
+			l.lanes[i].next = profile.Address(binary.LittleEndian.Uint64(lane.slot[:]))
 		}
-		for i := range lanes {
-			touched += cache[slotOf(lanes[i].word, false)].space
+		l.touchPlaced(cache, false)
+		l.step()
+	}
+}
+
+// step gives each walk one more frame, and drops those that have ended.
+func (l *lockstep) step() {
+	going, slow := l.lanes[:0], l.slow[:0]
+	for _, lane := range l.lanes {
+		if lane.slot != noSlot && lane.stride(lane.next) {
+			lane.slot = lane.returnSlot()
+			going = append(going, lane)
+		} else {
+			slow = append(slow, lane)
 		}
-		going := lanes[:0]
-		for _, lane := range lanes {
-			if lane.slot == noSlot || !lane.stride(profile.Address(lane.word)) {
-				if lane.stop = lane.advance(); lane.stop != proceed {
-					continue
-				}
-			}
+	}
+	l.touchLinked(slow, false)
+	for _, lane := range slow {
+		if lane.stop = lane.advance(); lane.stop == proceed {
 			lane.slot = lane.returnSlot()
 			going = append(going, lane)
 		}
-		lanes = going
 	}
-	l.lanes, l.touched = lanes, touched
+	l.lanes, l.slow = going, slow
+}
+
+// touchPlaced reads the cache where the lanes' next rules would be.
+func (l *lockstep) touchPlaced(cache *addressCache, interrupted bool) {
+	var touched uint32
+	for _, lane := range l.lanes {
+		touched += cache[slotOf(uint64(lane.next), interrupted)].space
+	}
+	l.touched += uint64(touched)
+}
+
+// touchLinked reads the binaries' tables where those rules that the cache lacks would be.
+func (l *lockstep) touchLinked(lanes []lane, interrupted bool) {
+	l.cold = l.cold[:0]
+	for _, lane := range lanes {
+		if lane.slot == noSlot || lane.isPlaced(lane.placed(lane.next, interrupted), lane.next, interrupted) {
+			continue
+		}
+		if m := lane.thread.Space.Find(lane.next); m != nil {
+			// A word may be no return address, and must not cause a binary to be loaded.
+			if code := lane.rules.codes[m]; code != nil && code.Table != nil {
+				l.cold = append(l.cold, &code.Table.rules().near(m.Link(lane.next), interrupted)[0])
+			}
+		}
+	}
+	for _, slot := range l.cold {
+		l.touched += slot.key.Load()
+	}
 }
 
 // returnSlot works out the last frame's CFA, and finds its return address in the
@@ -73,10 +125,10 @@ func (r *rule) isPlain(arch *regs.Arch) bool {
 // stride takes a step that needs no judgement: by a plain rule, to a caller that
 // is in the cache. It leaves all others, and every way to end, to advance.
 func (w *walk) stride(pc profile.Address) bool {
-	s, p := &w.states[len(w.states)-1], &w.rules.byAddress[slotOf(uint64(pc), false)]
+	s, p := &w.states[len(w.states)-1], w.placed(pc, false)
 	sp := s.cfa - uint64(w.arch.CFABias)
 	if !s.rule.plain || w.order != cursor.LittleEndian || sp <= s.sp || len(w.states) == MaxFrames ||
-		p.pc != pc || p.space != w.spaceID || p.interrupted || p.mapping == nil || p.rule.trampoline || pc == 0 {
+		!w.isPlaced(p, pc, false) || p.mapping == nil || p.rule.trampoline || pc == 0 {
 		return false
 	}
 	w.add(p, pc, sp)

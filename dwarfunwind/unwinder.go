@@ -88,7 +88,7 @@ func NewUnwinder(load func(*profile.Mapping) Code) *Unwinder {
 // Unwind returns a thread's stack, whose frames hold until the unwinder's next
 // use. It allocates nothing once the rules for the stack's addresses are cached.
 func (u *Unwinder) Unwind(t *Thread) Stack {
-	u.start(&u.single, t)
+	u.lockstep.add(&u.single, t)
 	u.lockstep.run(u.rules.byAddress)
 	return u.single.result()
 }
@@ -101,7 +101,7 @@ func (u *Unwinder) UnwindAll(threads []Thread) []Stack {
 		u.walks = append(u.walks, walk{rules: &u.rules})
 	}
 	for i := range threads {
-		u.start(&u.walks[i], &threads[i])
+		u.lockstep.add(&u.walks[i], &threads[i])
 	}
 	u.lockstep.run(u.rules.byAddress)
 	u.stacks = u.stacks[:0]
@@ -109,16 +109,6 @@ func (u *Unwinder) UnwindAll(threads []Thread) []Stack {
 		u.stacks = append(u.stacks, u.walks[i].result())
 	}
 	return u.stacks
-}
-
-func (u *Unwinder) start(w *walk, t *Thread) {
-	pc, ok := t.Registers.Get(regs.PC)
-	if !ok {
-		w.truncate(0)
-		return
-	}
-	w.begin(t, profile.Address(pc))
-	u.lockstep.lanes = append(u.lockstep.lanes, lane{walk: w, slot: w.returnSlot()})
 }
 
 // result returns the stack of a walk that has ended, or could not begin.

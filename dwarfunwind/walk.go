@@ -45,10 +45,10 @@ func (w *walk) attach(t *Thread) {
 	w.thread, w.order, w.operations = *t, cursor.OrderOf(t.Order), 0
 }
 
-func (w *walk) begin(t *Thread, pc profile.Address) {
-	w.attach(t)
+// begin gives the attached thread its first frame.
+func (w *walk) begin(pc profile.Address) {
 	var ok bool
-	if w.stackStart, ok = t.Registers.Get(w.arch.SP); !ok {
+	if w.stackStart, ok = w.thread.Registers.Get(w.arch.SP); !ok {
 		w.thread.Stack = nil
 	}
 	pc &= profile.Address(w.arch.CodeMask)
@@ -213,7 +213,7 @@ func (w *walk) stripSignature(signed profile.Address) profile.Address {
 		if signed&upperHalf != 0 {
 			pc |= ^profile.Address(0) << bits
 		}
-		p := &w.rules.byAddress[slotOf(uint64(pc), false)]
+		p := w.placed(pc, false)
 		if p.pc == pc && p.space == w.spaceID && p.mapping != nil || w.thread.Space.Find(pc) != nil {
 			return pc
 		}

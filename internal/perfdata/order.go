@@ -18,6 +18,7 @@ type run struct {
 	records []rawRecord
 	batch   *batch
 	number  int64 // equal times stay in the order they were read
+	touched int   // how many of the records are in the processor's cache
 }
 
 type runHeap []run
@@ -44,6 +45,7 @@ type merger struct {
 	runs        int64
 	queuedBytes int64
 	forcedUpTo  uint64
+	touched     byte // keeps the compiler from dropping the reads
 }
 
 // merge delivers every record, unless the consumer stops first.
@@ -112,7 +114,7 @@ func (m *merger) push(b *batch, records []rawRecord) {
 		m.queuedBytes += b.heapBytes
 	}
 	m.runs++
-	heap.Push(&m.queue, run{records, b, m.runs})
+	heap.Push(&m.queue, run{records: records, batch: b, number: m.runs})
 }
 
 // release delivers the records that no source can still precede.
@@ -130,6 +132,9 @@ func (m *merger) release() {
 			}
 			m.forcedUpTo = r.time
 		}
+		if first.touched--; first.touched < 0 {
+			m.touch(first)
+		}
 		m.deliver(r)
 		if first.records = first.records[1:]; len(first.records) > 0 {
 			heap.Fix(&m.queue, 0)
@@ -140,4 +145,18 @@ func (m *merger) release() {
 		}
 		heap.Pop(&m.queue)
 	}
+}
+
+// touch reads both ends of a run's next few records, so that the waits for cold
+// memory overlap. Between a sample's registers and its end lies the stack dump.
+func (m *merger) touch(r *run) {
+	const records, headBytes, cacheLine = 16, 320, 64
+	touched := m.touched
+	for _, next := range r.records[:min(records, len(r.records))] {
+		if body := next.body; len(body) > headBytes {
+			head := (*[headBytes]byte)(body)
+			touched += head[0] + head[cacheLine] + head[2*cacheLine] + head[3*cacheLine] + head[4*cacheLine] + body[len(body)-1]
+		}
+	}
+	r.touched, m.touched = records-1, touched
 }

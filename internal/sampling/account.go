@@ -2,7 +2,6 @@ package sampling
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -50,22 +49,18 @@ func newAccount(events []*perfdata.Event, selection *profile.Selection) account 
 }
 
 // note counts a sample, and returns its event.
-func (a *account) note(t *tally.Tally, s *sample, frames []Frame) intern.ID[tally.Event] {
+func (a *account) note(t *tally.Tally, s *sample) intern.ID[tally.Event] {
 	event := &a.events[s.Event.Index]
 	if event.Samples == 0 {
 		event.id = t.Events.ID(tally.Event{Name: event.Name, Clock: s.Event.IsClock()})
 	}
 	event.Samples++
-	event.Period = addPeriod(event.Period, s.Period)
+	event.Period = tally.AddPeriod(event.Period, s.Period)
 
 	if s.ending == whole {
 		a.whole++
 	} else if s.ending.isCut() {
-		c := cut{ending: s.ending}
-		if last := frames[len(frames)-1].Mapping; last != nil {
-			c.binary = last.Binary
-		}
-		a.noteCut(c)
+		a.noteCut(cut{s.ending, s.lastBinary})
 	}
 	if s.guessed {
 		a.guessed++
@@ -87,17 +82,12 @@ func (a *account) noteCut(c cut) {
 	*a.lastCount++
 }
 
-// addPeriod stops at the largest sum, so that a corrupt period makes none negative.
-func addPeriod(sum int64, period uint64) int64 {
-	return sum + int64(min(period, uint64(math.MaxInt64-sum)))
-}
-
 // addTo merges the account into that of all recordings.
 func (a *account) addTo(all *profile.Account) {
 	for _, event := range a.events {
 		if i := slices.IndexFunc(all.Events, func(e profile.EventAccount) bool { return e.Name == event.Name }); i >= 0 {
 			all.Events[i].Samples += event.Samples
-			all.Events[i].Period = addPeriod(all.Events[i].Period, uint64(event.Period))
+			all.Events[i].Period = tally.AddPeriod(all.Events[i].Period, uint64(event.Period))
 		} else if event.listed || event.Samples > 0 {
 			all.Events = append(all.Events, event.EventAccount)
 		}

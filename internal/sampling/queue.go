@@ -6,6 +6,7 @@ import (
 
 	"github.com/etmprof/etmprof/internal/addrspace"
 	"github.com/etmprof/etmprof/internal/perfdata"
+	"github.com/etmprof/etmprof/internal/tally"
 	"github.com/etmprof/etmprof/profile"
 )
 
@@ -29,7 +30,9 @@ type sample struct {
 
 // An outcome is what a worker found out about a sample.
 type outcome struct {
-	end          int // of its frames in the batch
+	stack        tally.DraftNode
+	lastBinary   *profile.Binary // that of the outermost frame
+	end          int             // of its frames, if the batch keeps them
 	kernelFrames int
 	ending       ending
 	hasDump      bool // and registers by which to unwind it
@@ -42,8 +45,9 @@ type outcome struct {
 
 type batch struct {
 	samples []sample
-	frames  []Frame
-	number  int // in the order of filling
+	stacks  tally.Draft
+	frames  []Frame // only if they are to be visited
+	number  int     // in the order of filling
 }
 
 // A queue lets workers take turns at reading batches and at counting them. A batch
@@ -121,7 +125,7 @@ func (q *queue) takeTurn(finished *batch) *batch {
 
 // keepTurn frees a batch that has been counted, and returns the next, if any.
 func (q *queue) keepTurn(counted *batch) *batch {
-	counted.samples, counted.frames = counted.samples[:0], counted.frames[:0]
+	counted.samples = counted.samples[:0]
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.free = append(q.free, counted)

@@ -66,9 +66,9 @@ func Read(ctx context.Context, f *perfdata.File, m *addrspace.Machine, store *mo
 	workers := make([]*worker, min(max(o.Jobs, 1), maxWorkers))
 	feeder := newFeeder(ctx, f, m, &o)
 	queue := newQueue(ctx, len(workers), feeder.fill)
-	counter := newCounter(f, t, &o, preloader(store, start))
+	counter, areas := newCounter(f, t, &o), &areas{tally: t, preload: preloader(store, start)}
 	for i := range workers {
-		workers[i] = newWorker(f, store, o.Flow)
+		workers[i] = newWorker(f, store, areas, &o)
 		start(func() error { return queue.work(workers[i].findStacks, counter.countBatch) })
 	}
 	if err := cmp.Or(group.Wait(), feeder.close()); err != nil {

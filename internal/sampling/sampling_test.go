@@ -280,9 +280,9 @@ func firstBatch(t testing.TB) func() {
 	feeder := newFeeder(t.Context(), f, addrspace.NewMachine(f, store), o)
 	feeder.fill(b)
 	testenv.Must(0, feeder.close())
-	w, c := newWorker(f, store, false), newCounter(f, tally.New(), o, func(*profile.Mapping) {})
+	counts := tally.New()
+	w, c := newWorker(f, store, &areas{tally: counts, preload: func(*profile.Mapping) {}}, o), newCounter(f, counts, o)
 	return func() {
-		b.frames = b.frames[:0]
 		w.findStacks(b)
 		testenv.Must(0, c.countBatch(b))
 	}

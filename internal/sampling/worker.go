@@ -14,9 +14,11 @@ import (
 
 // A worker finds the stacks of samples.
 type worker struct {
-	store    *module.Store
-	unwinder *dwarfunwind.Unwinder // made when first needed
-	flow     *flow                 // nil unless it was asked for
+	store      *module.Store
+	unwinder   *dwarfunwind.Unwinder // made when first needed
+	flow       *flow                 // nil unless it was asked for
+	drafter    drafter
+	keepFrames bool
 
 	archs      [perfdata.ABI64 + 1]*regs.Arch
 	candidates []*regs.Arch // if the recording names no machine
@@ -33,14 +35,14 @@ type worker struct {
 	unwound []dwarfunwind.Stack  // of those that are still to come
 
 	frames []Frame // of the sample in hand
-
-	prefetched uint64 // keeps the compiler from dropping the reads
 }
 
-func newWorker(f *perfdata.File, store *module.Store, wantFlow bool) *worker {
+func newWorker(f *perfdata.File, store *module.Store, areas *areas, o *Options) *worker {
 	w := &worker{
 		simpleperf: f.Simpleperf != nil,
 		store:      store,
+		drafter:    drafter{areas: areas},
+		keepFrames: o.Visit != nil,
 		order:      binary.LittleEndian,
 		binaries:   map[*profile.Mapping]*regs.Arch{},
 		outermost:  map[profile.Place]bool{},
@@ -55,7 +57,7 @@ func newWorker(f *perfdata.File, store *module.Store, wantFlow bool) *worker {
 	if f.Order == cursor.BigEndian {
 		w.order = binary.BigEndian
 	}
-	if wantFlow {
+	if o.Flow {
 		w.flow = newFlow()
 	}
 	return w
@@ -63,21 +65,28 @@ func newWorker(f *perfdata.File, store *module.Store, wantFlow bool) *worker {
 
 func (w *worker) findStacks(b *batch) {
 	w.unwindDumps(b.samples)
+	w.drafter.begin(&b.stacks)
+	b.frames = b.frames[:0]
 	for i := range b.samples {
 		s := &b.samples[i]
-		w.frames = b.frames[len(b.frames):] // in place, unless they outgrow the batch
+		w.frames = w.frames[:0]
 		w.findStack(s)
-		b.frames = append(b.frames, w.frames...)
-		s.end = len(b.frames)
+		s.stack = w.drafter.add(s, w.frames)
+		if last := w.frames[len(w.frames)-1].Mapping; last != nil {
+			s.lastBinary = last.Binary
+		}
 		for i := range w.frames {
 			s.guessed = s.guessed || w.frames[i].Guessed
+		}
+		if w.keepFrames {
+			b.frames = append(b.frames, w.frames...)
+			s.end = len(b.frames)
 		}
 	}
 }
 
 // unwindDumps unwinds a batch's stack dumps all at once, which is faster.
 func (w *worker) unwindDumps(samples []sample) {
-	w.prefetch(samples)
 	w.values, w.threads = w.values[:0], w.threads[:0]
 	for i := range samples {
 		s := &samples[i]
@@ -97,17 +106,6 @@ func (w *worker) unwindDumps(samples []sample) {
 
 func (w *worker) threadOf(s *sample) dwarfunwind.Thread {
 	return dwarfunwind.Thread{Space: userSpace{s.space}, Registers: w.registersOf(s), Order: w.order, Stack: s.Stack}
-}
-
-// prefetch touches the registers of a whole batch, so that the waits for cold
-// memory overlap.
-func (w *worker) prefetch(samples []sample) {
-	const wordsPerLine = 8
-	for i := range samples {
-		for registers, n := samples[i].Registers, 0; n < registers.Len(); n += wordsPerLine {
-			w.prefetched += registers.At(n)
-		}
-	}
 }
 
 func (w *worker) findStack(s *sample) {

@@ -16,7 +16,7 @@ type Tally struct {
 	Areas   intern.Table[Area]
 	Tree    Tree
 
-	// Hits holds samples. See [Tally.Hit].
+	// Hits holds samples. See [Tally.AddSamples].
 	Hits      []Hit
 	firstHit  []uint32 // by node, counted from 1; most have no other
 	laterHits intern.Index
@@ -38,7 +38,8 @@ type Tally struct {
 
 	Account profile.Account
 
-	merger *merger // nil unless mappings are merged
+	merger  *merger // nil unless mappings are merged
+	touched int64   // keeps the compiler from dropping reads that only fill the cache
 }
 
 // New returns an empty Tally.
@@ -68,32 +69,6 @@ type Site struct {
 type Area struct {
 	Mapping *profile.Mapping
 	Marker  string
-}
-
-// A Hit totals the samples that fell in one place.
-type Hit struct {
-	Event           intern.ID[Event]
-	Thread          intern.ID[profile.Thread]
-	Stack           Node // whose innermost frame is the leaf
-	Samples, Period int64
-}
-
-// Hit returns the totals of a place, which hold until the next call.
-func (t *Tally) Hit(event intern.ID[Event], thread intern.ID[profile.Thread], stack Node) *Hit {
-	if more := len(t.Tree.Frames) - len(t.firstHit); more > 0 {
-		t.firstHit = bulk.Grow(t.firstHit, more)[:len(t.Tree.Frames)]
-	}
-	number, next := t.firstHit[stack], uint32(len(t.Hits)+1)
-	if number == 0 {
-		number, t.firstHit[stack] = next, next
-	} else if first := &t.Hits[number-1]; first.Event != event || first.Thread != thread {
-		sampler, _ := t.samplers.Intern(uint32(event), uint32(thread), uint32(t.samplers.Len()+1))
-		number, _ = t.laterHits.Intern(uint32(stack), sampler, next)
-	}
-	if number == next {
-		t.Hits = bulk.Append(t.Hits, Hit{Event: event, Thread: thread, Stack: stack})
-	}
-	return &t.Hits[number-1]
 }
 
 // A Block is straight-line code that trace went through. An empty one stands

@@ -23,16 +23,13 @@ type Frame struct {
 // A Tree holds each distinct call stack once.
 //
 // Its table is indexed by a hash of the whole stack, and not of the callers'
-// node. All the slots of a new stack are so known at once, and their cache
-// misses overlap.
+// node. So a [Draft] knows its slots before it meets the tree.
 type Tree struct {
 	// Frames is indexed by Node. Callers precede their callees.
 	Frames []Frame
 
-	hashes  []uint32   // by Node
-	slots   []treeSlot // open addressing; a power of two
-	pending []uint32
-	touched Node // keeps the compiler from dropping the reads
+	hashes []uint32   // by Node
+	slots  []treeSlot // open addressing; a power of two
 }
 
 type treeSlot struct {
@@ -48,29 +45,12 @@ func NewTree() Tree {
 // Push returns the stack whose innermost frame is f.
 func (t *Tree) Push(f Frame) Node {
 	t.reserve(1)
-	return t.intern(f, stackHash(t.hashes[f.Callers], &f))
+	return t.intern(f, stackHash(t.hashes[f.Callers], f.Address, f.Area))
 }
 
-// PushAll pushes frames, outermost first, on a stack. It sets their Callers, and
-// returns the whole.
-func (t *Tree) PushAll(stack Node, frames []Frame) Node {
-	t.reserve(len(frames))
-	hashes, hash, touched := t.pending[:0], t.hashes[stack], Root
-	for i := range frames {
-		hash = stackHash(hash, &frames[i])
-		hashes, touched = append(hashes, hash), touched+t.slots[hash&uint32(len(t.slots)-1)].node
-	}
-	t.pending, t.touched = hashes, touched
-	for i := range frames {
-		frames[i].Callers = stack
-		stack = t.intern(frames[i], hashes[i])
-	}
-	return stack
-}
-
-func stackHash(callers uint32, f *Frame) uint32 {
+func stackHash(callers uint32, address profile.Address, area intern.ID[Area]) uint32 {
 	const golden = 0x9e3779b97f4a7c15
-	hash := (uint64(callers)<<32|uint64(f.Area))*golden + uint64(f.Address)
+	hash := (uint64(callers)<<32|uint64(area))*golden + uint64(address)
 	return uint32((hash ^ hash>>32) * golden >> 32)
 }
 

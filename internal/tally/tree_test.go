@@ -10,7 +10,7 @@ import (
 )
 
 func TestEachStackHasOneNode(t *testing.T) {
-	tree, random := NewTree(), rand.New(rand.NewPCG(1, 0))
+	tally, random := New(), rand.New(rand.NewPCG(1, 0))
 	nodes, stacks := map[string]Node{}, map[Node]string{}
 	for range 20_000 {
 		frames := make([]Frame, random.IntN(8))
@@ -19,16 +19,55 @@ func TestEachStackHasOneNode(t *testing.T) {
 		}
 		stack, node := fmt.Sprint(frames), Root
 		if random.IntN(2) == 0 {
-			node = tree.PushAll(Root, frames)
+			node = viaDraft(tally, frames)
 		} else {
 			for _, f := range frames {
 				f.Callers = node
-				node = tree.Push(f)
+				node = tally.Tree.Push(f)
 			}
 		}
 		if earlier, ok := nodes[stack]; ok && earlier != node || !ok && stacks[node] != "" {
 			t.Fatalf("%s is node %d, which is %s; it was node %d", stack, node, stacks[node], earlier)
 		}
 		nodes[stack], stacks[node] = node, stack
+	}
+}
+
+// viaDraft adds one sample twice over, and returns its stack.
+func viaDraft(t *Tally, frames []Frame) Node {
+	var draft Draft
+	draft.Reset()
+	var samples [2]Sample
+	for i := range samples {
+		for _, f := range frames {
+			samples[i].Stack = draft.Push(samples[i].Stack, f.Address, f.Area)
+		}
+	}
+	t.AddSamples(&draft, samples[:])
+	return draft.frames[samples[1].Stack].node
+}
+
+func TestHitsAreApartByEventThreadAndStack(t *testing.T) {
+	tally, random := New(), rand.New(rand.NewPCG(2, 0))
+	want := map[Hit]int64{}
+	var draft Draft
+	for range 50 {
+		draft.Reset()
+		samples := make([]Sample, random.IntN(20))
+		for i := range samples {
+			leaf := profile.Address(random.IntN(5))
+			s := Sample{intern.ID[Event](random.IntN(2)), intern.ID[profile.Thread](random.IntN(3)), draft.Push(DraftRoot, leaf, 0), 10}
+			samples[i] = s
+			want[Hit{Event: s.Event, Thread: s.Thread, Stack: tally.Tree.Push(Frame{Address: leaf})}]++
+		}
+		tally.AddSamples(&draft, samples)
+	}
+	for _, hit := range tally.Hits {
+		if n := want[Hit{Event: hit.Event, Thread: hit.Thread, Stack: hit.Stack}]; hit.Samples != n || hit.Period != 10*n {
+			t.Errorf("got %+v, want %d samples", hit, n)
+		}
+	}
+	if len(tally.Hits) != len(want) {
+		t.Errorf("got %d hits, want %d", len(tally.Hits), len(want))
 	}
 }
