@@ -1,6 +1,9 @@
 package profile
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Validate checks the invariants that writers rely on. A profile that etmprof
 // read has them; call it on one that was built or changed by other code.
@@ -19,7 +22,7 @@ func (p *Profile) Validate() error {
 		if !listed[l.Mapping] {
 			return fmt.Errorf("location %d has a mapping that is not listed", i)
 		}
-		if len(l.Lines) == 0 {
+		if len(l.Lines) == 0 || slices.ContainsFunc(l.Lines, func(l Line) bool { return l.Function == nil }) {
 			return fmt.Errorf("location %d has no function", i)
 		}
 	}
@@ -29,10 +32,25 @@ func (p *Profile) Validate() error {
 		}
 	}
 	for i, s := range p.Samples {
-		if int(s.Thread) >= len(p.Threads) || int(s.Leaf) >= len(p.Locations) ||
-			s.Callers != Root && int(s.Callers) >= len(p.Stacks) {
+		if int(s.Thread) >= len(p.Threads) || int(s.Leaf) >= len(p.Locations) || !p.hasStack(s.Callers) {
 			return fmt.Errorf("sample %d refers to a missing thread, stack or location", i)
+		}
+	}
+	return p.validateFlow(listed)
+}
+
+func (p *Profile) validateFlow(listed map[*Mapping]bool) error {
+	for i, r := range p.Flow.Ranges {
+		if !p.hasStack(r.Callers) || !listed[r.Mapping] {
+			return fmt.Errorf("range %d refers to a missing stack or mapping", i)
+		}
+	}
+	for i, b := range p.Flow.Branches {
+		if !p.hasStack(b.Callers) || !listed[b.From.Mapping] || !listed[b.To.Mapping] {
+			return fmt.Errorf("branch %d refers to a missing stack or mapping", i)
 		}
 	}
 	return nil
 }
+
+func (p *Profile) hasStack(id StackID) bool { return id == Root || int(id) < len(p.Stacks) }

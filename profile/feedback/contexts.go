@@ -61,7 +61,8 @@ func (c *contexts) siteOf(callers profile.StackID, address profile.LinkAddress) 
 	c.sites[key] = c.top() // ends a loop of tail calls
 	if jump, ok := c.tailCalls[key]; ok {
 		site = c.siteAt(callers, jump)
-	} else if stack := c.profile.Stacks[callers]; callers != profile.Root {
+	} else if callers != profile.Root {
+		stack := c.profile.Stacks[callers]
 		site = c.siteAt(stack.Callers, c.locate(stack.Location))
 	} else {
 		site = c.top()
