@@ -65,9 +65,14 @@ func setCount(count *int) func(string) error {
 	}
 }
 
+// setPattern takes a name pasted from a report, such as "run(char**)", for itself
+// if it is no regular expression. A glob or an unpaired parenthesis is a mistake.
 func setPattern(pattern **regexp.Regexp) func(string) error {
 	return func(text string) (err error) {
 		*pattern, err = regexp.Compile(text)
+		if err != nil && text[0] != '*' && strings.Count(text, "(") == strings.Count(text, ")") {
+			*pattern, err = regexp.Compile("^" + regexp.QuoteMeta(text) + "$")
+		}
 		return err
 	}
 }

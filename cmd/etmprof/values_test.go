@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"regexp"
 	"testing"
 )
 
@@ -99,4 +100,18 @@ func FuzzValues(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestPastedNameThatIsNoPattern(t *testing.T) {
+	for _, name := range []string{"run(char**)", "main.(*T).f", "Vec::operator[]", "It::operator++"} {
+		var pattern *regexp.Regexp
+		if err := setPattern(&pattern)(name); err != nil || !pattern.MatchString(name) || pattern.MatchString("x"+name) {
+			t.Errorf("%s gives %v, %v", name, pattern, err)
+		}
+	}
+	for _, mistake := range []string{"*sort*", "^(a|b", "a)"} {
+		if setPattern(new(*regexp.Regexp))(mistake) == nil {
+			t.Errorf("%s was accepted", mistake)
+		}
+	}
 }
