@@ -264,3 +264,14 @@ func TestEmbeddedSymbolsNeedNoWarning(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+// An event's weight has the event's name, which may be that of a metric of trace.
+func TestAnnotateShowsTheSamplesBehindCycles(t *testing.T) {
+	inDemo(t)
+	s := sampleAtRandom(7, 300)
+	writeFile(t, "perf.data", s.File())
+	listing := succeed(t, "annotate --symfs symfs --function . --no-source")
+	if got := sumOf(`(?m)^[ >]+[\d,]+ +\S+% +([\d,]+) +\w+:`, listing); !strings.Contains(listing, "\ncycles: ") || got != s.inDemo {
+		t.Errorf("%d samples, want %d, in:\n%.500s", got, s.inDemo, listing)
+	}
+}

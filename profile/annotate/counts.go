@@ -66,12 +66,12 @@ func count(p *profile.Profile, weightName string) (*counts, error) {
 
 // hitsBehind returns the column of [counts.hits], or -1.
 func hitsBehind(p *profile.Profile, weight int) int {
-	if p.Metrics[weight] == profile.Cycles {
-		return p.MetricIndex(profile.Instructions.Name)
-	}
-	// An event's samples come just before its weight.
+	// An event's samples come just before its weight, which may be named "cycles" too.
 	if weight > 0 && strings.HasSuffix(p.Metrics[weight-1].Name, "samples") {
 		return weight - 1
+	}
+	if p.Metrics[weight] == profile.Cycles {
+		return p.MetricIndex(profile.Instructions.Name)
 	}
 	return -1
 }
