@@ -2,9 +2,10 @@ package etmprof
 
 import (
 	"context"
+	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/etmprof/etmprof/internal/human"
 	"github.com/etmprof/etmprof/internal/summary"
 	"github.com/etmprof/etmprof/profile"
 )
@@ -28,16 +29,27 @@ func (r *reader) explainEmpty(ctx context.Context, p *profile.Profile) (err erro
 	return empty
 }
 
+// maxValues bounds a profile's table of values to 1 GiB. Each stack has two for
+// every event, so a recording of all tracepoints would need far more.
+const maxValues = 1 << 27
+
+// checkWidth refuses a selection of more events than one profile can hold.
+func (r *reader) checkWidth() error {
+	events, stacks := int64(len(r.tally.Events.Values)), int64(len(r.tally.Hits))
+	if events == 1 || 2*events*stacks <= maxValues {
+		return nil
+	}
+	return &EmptyError{Account: r.account(), selection: fmt.Sprintf("%s over %s are too many for one profile; pick some with --event",
+		human.Of(events, "events"), human.Of(stacks, "stacks"))}
+}
+
 func (e *EmptyError) Error() string {
 	paths := make([]string, len(e.Account.Inputs))
 	for i, input := range e.Account.Inputs {
 		paths[i] = input.Path
 	}
 	const named = 3
-	if len(paths) > named {
-		paths = append(paths[:named], "and others")
-	}
-	return strings.Join(paths, ", ") + ": nothing could be attributed: " + e.cause()
+	return human.Some(paths, named) + ": nothing could be attributed: " + e.cause()
 }
 
 func (e *EmptyError) cause() string {

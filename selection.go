@@ -13,7 +13,6 @@ import (
 
 	"github.com/etmprof/etmprof/internal/human"
 	"github.com/etmprof/etmprof/internal/sampling"
-	"github.com/etmprof/etmprof/internal/summary"
 	"github.com/etmprof/etmprof/internal/tally"
 	"github.com/etmprof/etmprof/profile"
 )
@@ -36,20 +35,6 @@ func (r *reader) explainSelection(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	return "nothing matches the selection; " + all.describe(&selection), nil
-}
-
-// maxValues bounds a profile's table of values to 1 GiB. Each stack has two for
-// every event, so a recording of all tracepoints would need far more.
-const maxValues = 1 << 27
-
-// checkWidth refuses a selection of more events than one profile can hold.
-func (r *reader) checkWidth() error {
-	events, stacks := int64(len(r.tally.Events.Values)), int64(len(r.tally.Hits))
-	if events == 1 || 2*events*stacks <= maxValues {
-		return nil
-	}
-	return &EmptyError{Account: r.account(), selection: fmt.Sprintf("%s over %s are too many for one profile; pick some with --event",
-		human.Of(events, "events"), human.Of(stacks, "stacks"))}
 }
 
 // noteSelection adds a remark, if there is one, to the account of a single input.
@@ -106,7 +91,7 @@ func (f frequencies) addID(id int) {
 // String lists the commonest values.
 func (f frequencies) String() string {
 	const listed = 8
-	return summary.Some(slices.SortedFunc(maps.Keys(f), func(a, b string) int {
+	return human.Some(slices.SortedFunc(maps.Keys(f), func(a, b string) int {
 		return cmp.Or(cmp.Compare(f[b], f[a]), cmp.Compare(a, b))
 	}), listed)
 }

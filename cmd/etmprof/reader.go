@@ -97,23 +97,23 @@ func (r *reader) inputs(args []string) ([]string, error) {
 	return args, nil
 }
 
-// read reads the recordings that a command's arguments name, with progress and
-// a summary on standard error. The caller closes the result.
-func (r *reader) read(ctx context.Context, args []string) (*etmprof.Result, error) {
-	inputs, err := r.inputs(args)
-	if err != nil {
-		return nil, err
-	}
+// read reads recordings, with progress and a summary on standard error. The
+// caller closes the result.
+func (r *reader) read(ctx context.Context, inputs []string) (*etmprof.Result, error) {
 	return r.console.Read(ctx, inputs, r.options)
 }
 
 // show reads the recordings and writes one view of their profile. It refuses a
 // bad output before the work of reading.
 func (r *reader) show(ctx context.Context, args []string, output, weight string, write func(io.Writer, *profile.Profile) error) error {
-	if err := r.console.CheckOutput(output, append(r.namedFiles(), args...)); err != nil {
+	inputs, err := r.inputs(args)
+	if err == nil {
+		err = r.console.CheckOutput(output, append(r.namedFiles(), inputs...))
+	}
+	if err != nil {
 		return err
 	}
-	result, err := r.read(ctx, args)
+	result, err := r.read(ctx, inputs)
 	if err != nil {
 		return err
 	}

@@ -49,6 +49,14 @@ func singular(things string) string {
 	return things
 }
 
+// Some names the first items, and counts the rest.
+func Some(items []string, named int) string {
+	if len(items) <= named {
+		return strings.Join(items, ", ")
+	}
+	return strings.Join(items[:named], ", ") + " and " + Count(int64(len(items)-named)) + " more"
+}
+
 // Bytes returns a size to three digits: "1.23 MB".
 func Bytes(n int64) string { return scaled(n, "B", "kB", "MB", "GB", "TB") }
 

@@ -41,7 +41,7 @@ func Contents(a *profile.Account) []string {
 		}
 	}
 	if len(events) > 0 {
-		line := "Read " + Some(events, few)
+		line := "Read " + human.Some(events, few)
 		if stacks := stackCount(&a.Stacks); a.Stacks.Whole > 0 {
 			line += "; " + human.Percent(a.Stacks.Whole, stacks) + " of stacks are whole"
 		}
@@ -75,12 +75,4 @@ func stackCount(s *profile.StackAccount) int64 {
 		count += cut
 	}
 	return count
-}
-
-// Some names the first items, and counts the rest.
-func Some(items []string, named int) string {
-	if len(items) <= named {
-		return strings.Join(items, ", ")
-	}
-	return fmt.Sprintf("%s and %s more", strings.Join(items[:named], ", "), human.Count(int64(len(items)-named)))
 }

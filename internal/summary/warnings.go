@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etmprof/etmprof/internal/human"
 	"github.com/etmprof/etmprof/profile"
 )
 
@@ -64,7 +65,7 @@ func lossWarnings(a *profile.Account, troubled []profile.BinaryStatus) []string 
 		if isUsual(a, cause.Why) {
 			continue
 		}
-		cause.File = Some(files[profile.Loss{What: cause.What, Why: cause.Why, Advice: cause.Advice}], few)
+		cause.File = human.Some(files[profile.Loss{What: cause.What, Why: cause.Why, Advice: cause.Advice}], few)
 		if advised[cause.Advice] {
 			cause.Advice = ""
 		}
@@ -96,7 +97,7 @@ func Problems(binaries []profile.BinaryStatus) []string {
 		paths[problem] = append(paths[problem], b.Path)
 	}
 	for i, problem := range problems {
-		problems[i] = Some(paths[problem], few) + ": " + problem
+		problems[i] = human.Some(paths[problem], few) + ": " + problem
 	}
 	return problems
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etmprof/etmprof/internal/human"
 	"github.com/etmprof/etmprof/internal/mapfile"
 	"github.com/etmprof/etmprof/internal/plain"
 	"github.com/etmprof/etmprof/profile"
@@ -98,10 +99,6 @@ func (s *sources) losses() []profile.Loss {
 	if len(s.missing) == 0 {
 		return nil
 	}
-	file := s.missing[0]
-	if len(s.missing) > 1 {
-		file += " and others"
-	}
 	return []profile.Loss{{Count: int64(len(s.missing)), What: "source files", Why: "not found",
-		File: file, Advice: "say where the sources are with --source DIR"}}
+		File: human.Some(s.missing, 1), Advice: "say where the sources are with --source DIR"}}
 }
