@@ -15,6 +15,17 @@ type Account struct {
 	Losses   Losses         `json:"losses"`
 }
 
+// StatusOf returns what was found of a binary, or the zero status. Several
+// builds may have run from one path.
+func (a *Account) StatusOf(b *Binary) BinaryStatus {
+	for _, status := range a.Binaries {
+		if status.Path == b.Path && status.BuildID == b.BuildID {
+			return status
+		}
+	}
+	return BinaryStatus{}
+}
+
 // An Input describes one recording.
 type Input struct {
 	Path  string `json:"path"`

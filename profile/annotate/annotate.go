@@ -96,10 +96,8 @@ func (f *function) loss(p *profile.Profile, cause error) profile.Loss {
 		loss.Advice = "have the runtime write a jitdump, as a perf map holds no code"
 	default:
 		loss.Advice = "give it with --symfs DIR or --binary FILE, or as raw code with --image FILE@ADDRESS"
-		for _, status := range p.Account.Binaries {
-			if status.Path == f.binary.Path && status.File == "" && status.Problem != "" && status.Advice != "" {
-				loss.Why, loss.Advice = status.Problem, status.Advice
-			}
+		if status := p.Account.StatusOf(f.binary); status.File == "" && status.Problem != "" && status.Advice != "" {
+			loss.Why, loss.Advice = status.Problem, status.Advice
 		}
 	}
 	return loss

@@ -341,3 +341,16 @@ func TestCallees(t *testing.T) {
 		}
 	}
 }
+
+func TestMissingCodeIsExplainedByItsOwnBuild(t *testing.T) {
+	f := traced()
+	app := f.Mappings[0].Binary
+	app.Image, app.BuildID = nil, "aa"
+	f.Account.Binaries = []profile.BinaryStatus{
+		{Path: app.Path, BuildID: "aa", Problem: "this build's problem", Advice: "supply it"},
+		{Path: app.Path, BuildID: "bb", Problem: "another build's problem", Advice: "supply it"},
+	}
+	if _, _, err := f.write(Options{}); err == nil || !strings.Contains(err.Error(), "this build's problem") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -2,15 +2,13 @@ package feedback
 
 import (
 	"cmp"
-	"encoding/hex"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/etmprof/etmprof/internal/elffile"
 	"github.com/etmprof/etmprof/internal/human"
+	"github.com/etmprof/etmprof/internal/locate"
 	"github.com/etmprof/etmprof/internal/mapfile"
 	"github.com/etmprof/etmprof/profile"
 )
@@ -67,29 +65,28 @@ func Find(p *profile.Profile, file string) (*profile.Binary, error) {
 	if err != nil {
 		return nil, err
 	}
-	binaries := Binaries(p)
-	for _, b := range binaries {
-		if buildID != "" && b.BuildID == buildID || b.Image != nil && (sameFile(file, b.Image.File()) || sameFile(file, statusOf(p, b).DebugFile)) {
+	var paths []string
+	for _, b := range Binaries(p) {
+		wasRead := b.Image != nil && (sameFile(file, b.Image.File()) || sameFile(file, p.Account.StatusOf(b).DebugFile))
+		if wasRead || buildID.Matches(locate.BuildID(b.BuildID)) {
 			return b, nil
 		}
+		paths = append(paths, b.Path)
 	}
 	if err := CheckBuild(&p.Account, file); err != nil {
 		return nil, err
 	}
 	const mostListed = 5
-	var paths []string
-	for _, b := range binaries[:min(len(binaries), mostListed)] {
-		paths = append(paths, b.Path)
-	}
 	return nil, fmt.Errorf("%s is not in the recording, or none of its code ran; give --binary the file of one that did (%s)",
-		file, cmp.Or(strings.Join(paths, ", "), "there is none"))
+		file, cmp.Or(human.Some(paths, mostListed), "there is none"))
 }
 
 // CheckBuild returns an error if a binary of the file's name was recorded, but
 // only as another build. That can be why a recording gave no profile at all.
 func CheckBuild(account *profile.Account, file string) error {
 	buildID, err := buildIDOf(file)
-	if err != nil || buildID != "" && slices.ContainsFunc(account.Binaries, func(b profile.BinaryStatus) bool { return b.BuildID == buildID }) {
+	isThatBuild := func(b profile.BinaryStatus) bool { return buildID.Matches(locate.BuildID(b.BuildID)) }
+	if err != nil || slices.ContainsFunc(account.Binaries, isThatBuild) {
 		return err
 	}
 	for _, b := range account.Binaries {
@@ -101,24 +98,24 @@ func CheckBuild(account *profile.Account, file string) error {
 	return nil
 }
 
-func buildIDOf(file string) (buildID string, err error) {
-	err = inspect(file, func(f *elffile.File) { buildID = hex.EncodeToString(f.BuildID) })
+func buildIDOf(file string) (buildID locate.BuildID, err error) {
+	err = inspect(file, func(f *locate.File) { buildID = f.ID })
 	return buildID, err
 }
 
-func inspect(file string, look func(*elffile.File)) error {
-	mapped, err := mapfile.Open(file)
+// inspect opens a file as --binary does. The file is valid only within look.
+func inspect(file string, look func(*locate.File)) error {
+	finder, err := locate.New(locate.Options{})
 	if err != nil {
 		return err
 	}
-	defer mapped.Close()
+	defer finder.Close()
 	return mapfile.Guard(func() error {
-		f, err := elffile.Parse(mapped.Data)
-		if err != nil {
-			return fmt.Errorf("%s: %w", file, err)
+		f, err := finder.Open(file)
+		if err == nil {
+			look(f)
 		}
-		look(f)
-		return nil
+		return err
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/etmprof/etmprof/internal/elffile"
+	"github.com/etmprof/etmprof/internal/locate"
 	"github.com/etmprof/etmprof/internal/plain"
 	"github.com/etmprof/etmprof/profile"
 )
@@ -16,9 +17,16 @@ import (
 // encodeBOLTSamples writes BOLT's own format, because only its latest releases
 // take plain samples in pre-aggregated text.
 func encodeBOLTSamples(r *recording, summary *Summary) ([]byte, error) {
+	// BOLT needs the program from before it was stripped, which is the debug file
+	// where the one that ran has no symbols.
 	var names map[profile.LinkAddress]string
-	if err := inspect(r.image.File(), func(f *elffile.File) { names = boltNames(f) }); err != nil {
-		return nil, err
+	for _, file := range []string{r.image.File(), r.profile.Account.StatusOf(r.binary).DebugFile} {
+		if file == "" || len(names) > 0 {
+			continue
+		}
+		if err := inspect(file, func(f *locate.File) { names = boltNames(f.File) }); err != nil {
+			return nil, err
+		}
 	}
 	samples := map[addressPair]int64{}
 	for _, run := range r.runs {

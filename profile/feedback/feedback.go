@@ -105,7 +105,7 @@ func encode(p *profile.Profile, b *profile.Binary, o Options, s *Summary) ([]byt
 	case o.ContextSensitive && p.Flow.Source != profile.FromTrace:
 		return nil, errors.New("calling contexts need instruction trace; record with -e cs_etm//u, or leave out --context-sensitive")
 	case b.Image == nil:
-		status := statusOf(p, b)
+		status := p.Account.StatusOf(b)
 		return nil, fmt.Errorf("%s; %s", cmp.Or(status.Problem, "its file was not found"), cmp.Or(status.Advice, "give it with --binary or --symfs"))
 	}
 	r := newRecording(p, b)
@@ -119,13 +119,4 @@ func encode(p *profile.Profile, b *profile.Binary, o Options, s *Summary) ([]byt
 		s.warnf("of several events, only %s is used; choose with --event", p.Metrics[busiestEvent(p)].Name)
 	}
 	return encoder(r, o, s)
-}
-
-func statusOf(p *profile.Profile, b *profile.Binary) profile.BinaryStatus {
-	for _, status := range p.Account.Binaries {
-		if status.Path == b.Path && (b.BuildID == "" || status.BuildID == b.BuildID) {
-			return status
-		}
-	}
-	return profile.BinaryStatus{}
 }

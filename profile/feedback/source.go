@@ -122,7 +122,7 @@ func (s *sourceProfile) countEntry(b branch) {
 func (s *sourceProfile) account(summary *Summary) error {
 	summary.Reached = s.reached
 	advice := "build it with " + s.debugFlags + ", or give its debug file with --binary or --symfs"
-	if problem := statusOf(s.profile, s.binary).Problem; problem != "" {
+	if problem := s.profile.Account.StatusOf(s.binary).Problem; problem != "" {
 		advice = problem + "; " + advice
 	}
 	switch {
