@@ -18,6 +18,11 @@ type Options struct {
 	// Binaries single files, which are matched by build ID or else by name.
 	Symfs, Binaries []string
 
+	// IgnoreBuildID lets one of Binaries with the recorded file's name, or Vmlinux,
+	// stand in for what ran although its build ID differs. The account notes each
+	// such file in [profile.BinaryStatus.OtherBuild].
+	IgnoreBuildID bool
+
 	// Kallsyms and Vmlinux give the symbols and the code of the recorded kernel.
 	Kallsyms, Vmlinux string
 
@@ -92,6 +97,9 @@ func Cores() []string { return rawtrace.Cores() }
 
 // Validate reports options that would be wrong for any recording.
 func (o *Options) Validate() error {
+	if o.IgnoreBuildID && len(o.Binaries) == 0 && o.Vmlinux == "" {
+		return errors.New("--ignore-build-id is only for files that you name; add --binary FILE or --vmlinux FILE")
+	}
 	if o.Core != "" {
 		return rawtrace.Check(o.Core, o.Registers)
 	}

@@ -43,7 +43,8 @@ func newReader(inputs []string, o Options) (*reader, error) {
 		return nil, err
 	}
 	store, err := module.NewStore(module.Options{
-		Symfs: o.Symfs, Binaries: o.Binaries, Kallsyms: o.Kallsyms, Vmlinux: o.Vmlinux, NoDemangle: o.NoDemangle,
+		Symfs: o.Symfs, Binaries: o.Binaries, Kallsyms: o.Kallsyms, Vmlinux: o.Vmlinux,
+		IgnoreBuildID: o.IgnoreBuildID, NoDemangle: o.NoDemangle,
 	})
 	if err != nil {
 		return nil, err

@@ -101,6 +101,10 @@ type BinaryStatus struct {
 	Symbols   bool   `json:"symbols"`
 	Lines     bool   `json:"lines"`
 
+	// OtherBuild is File or DebugFile, if that was used on request although its
+	// build ID differs.
+	OtherBuild string `json:"other_build,omitempty"`
+
 	// Problem says why it, or a part of it, could not be used, and Advice what
 	// would supply it.
 	Problem string `json:"problem,omitempty"`

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"debug/elf"
 	"encoding/json"
 	"io"
 	"os"
@@ -14,6 +15,7 @@ import (
 	proto "github.com/google/pprof/profile"
 
 	"github.com/etmprof/etmprof/internal/cli"
+	"github.com/etmprof/etmprof/internal/testenv"
 )
 
 // asProgram makes the test binary be etmprof, for the tests that need a process.
@@ -178,6 +180,7 @@ func TestFailures(t *testing.T) {
 		{"info --core z80", cli.ExitUsage, "cortex-m4"},
 		{"script --core m7 --reg ETMCR=1", cli.ExitUsage, "TRCCONFIGR"},
 		{"--reg ETMCR=1", cli.ExitUsage, "--core"},
+		{"--symfs symfs --ignore-build-id", cli.ExitUsage, "--binary"},
 		{"--symfs absent", cli.ExitFailure, "name the directory"},
 		{"--symfs symfs --comm other", cli.ExitFailure, `--comm can be "demo"`},
 		{"--symfs symfs --event cycles", cli.ExitFailure, "--event can be cs_etm"},
@@ -220,5 +223,26 @@ func TestEveryCommandAndFlagIsDocumented(t *testing.T) {
 				t.Errorf("the manual lacks %s %s", command.Name(), flag[1])
 			}
 		}
+	}
+}
+
+func TestTraceThroughAnotherBuild(t *testing.T) {
+	inDemo(t)
+	want := succeed(t, "report --symfs symfs")
+	program := []byte(contentOf(t, demoProgram))
+	note := testenv.Must(elf.NewFile(bytes.NewReader(program))).Section(".note.gnu.build-id")
+	program[note.Offset+note.Size-1]++
+	writeFile(t, "demo", program)
+	if got := invoke(t, nil, "report --binary demo"); got.status != cli.ExitFailure || !strings.Contains(got.err, "--ignore-build-id") {
+		t.Errorf("by default: %+v", got)
+	}
+	if got := invoke(t, nil, "report --binary demo --ignore-build-id"); got.out != want || !strings.Contains(got.err, "warning: /opt/demo/demo: used demo despite") {
+		t.Errorf("on request: %+v", got)
+	}
+	const machineField = 18
+	program[machineField] = byte(elf.EM_X86_64)
+	writeFile(t, "demo", program)
+	if got := invoke(t, nil, "report --binary demo --ignore-build-id"); got.status != cli.ExitFailure || !strings.Contains(got.err, "another architecture") {
+		t.Errorf("for another architecture: %+v", got)
 	}
 }

@@ -42,6 +42,7 @@ func (r *reader) defineFinding(flags *pflag.FlagSet) {
 	o := &r.options
 	flags.StringArrayVar(&o.Symfs, "symfs", nil, "look for binaries and debug files under `DIR` (repeatable)")
 	flags.StringArrayVar(&o.Binaries, "binary", nil, "an ELF `FILE` of the code that ran (repeatable)")
+	flags.BoolVar(&o.IgnoreBuildID, "ignore-build-id", false, "use a --binary of the recorded name, or --vmlinux, even if it is another build")
 	flags.StringVar(&o.Kallsyms, "kallsyms", "", "a `FILE` copied from /proc/kallsyms on the recording's machine")
 	flags.StringVar(&o.Vmlinux, "vmlinux", "", "the kernel's ELF `FILE`")
 	flags.Func("image", "raw code, as `FILE@ADDRESS` or FILE@ADDRESS+FILE_OFFSET (repeatable)", appendParsed(&o.Images, parseImage))

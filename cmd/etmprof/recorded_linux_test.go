@@ -35,10 +35,10 @@ func record(t *testing.T, source string) {
 
 // leaves counts the samples of spin.c's loop by their function, and checks
 // that each has the stack that the source gives it.
-func leaves(t *testing.T, flags string) map[string]int64 {
+func leaves(t *testing.T) map[string]int64 {
 	t.Helper()
 	counts := map[string]int64{}
-	for line := range strings.Lines(succeed(t, "convert -o - --format folded --weight samples --no-inline "+flags)) {
+	for line := range strings.Lines(succeed(t, "convert -o - --format folded --weight samples --no-inline")) {
 		stack, count, _ := strings.Cut(strings.TrimSpace(line), " ")
 		leaf := stack[strings.LastIndexByte(stack, ';')+1:]
 		callers, inLoop := map[string]string{"inner": "", "labs": "inner;", "labs@plt": "inner;"}[leaf]
@@ -66,7 +66,7 @@ func TestProgramsLinkedByMold(t *testing.T) {
 					want[name]++
 				}
 			}
-			if got := leaves(t, ""); len(want) == 0 || !maps.Equal(got, want) {
+			if got := leaves(t); len(want) == 0 || !maps.Equal(got, want) {
 				t.Errorf("got %v, and perf has %v", got, want)
 			}
 			checkLines(t)
@@ -112,7 +112,7 @@ func TestTextMovedToHugePages(t *testing.T) {
 			// perf takes the moved text for a JIT compiler's.
 			want := int64(strings.Count(testenv.Run(t, "perf script -i perf.data -G -F ip,dso"), ".map)"))
 			const outsideTheLoop = 2
-			if got := leaves(t, "")["inner"]; want == 0 || got > want || got < want-outsideTheLoop {
+			if got := leaves(t)["inner"]; want == 0 || got > want || got < want-outsideTheLoop {
 				t.Errorf("inner has %d samples, and perf has %d in anonymous memory", got, want)
 			}
 		})
@@ -134,5 +134,40 @@ func TestBOLTSamplesOfAStrippedProgram(t *testing.T) {
 	testenv.Run(t, "strip app")
 	if got := invoke(t, nil, "feedback --format bolt -o - --binary whole"); got.status != cli.ExitOK || !strings.Contains(got.out, "\n1 inner ") {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestIgnoreBuildID(t *testing.T) {
+	record(t, "spin.c -s")
+	for _, command := range []string{
+		"mkdir rebuilt", compile + "spin.c -Wl,--build-id=0x5a5a5a5a5a5a5a5a -o rebuilt/app",
+		"objcopy --only-keep-debug rebuilt/app rebuilt/app.debug", "cp rebuilt/app rebuilt/renamed", "cp app ran",
+	} {
+		testenv.Run(t, command)
+	}
+	for flags, used := range map[string]string{
+		"--binary rebuilt/app":                                       "",
+		"--binary rebuilt/app.debug":                                 "",
+		"--ignore-build-id --binary rebuilt/app":                     "rebuilt/app",
+		"--ignore-build-id --binary rebuilt/app.debug":               "rebuilt/app.debug",
+		"--ignore-build-id --binary rebuilt/app --binary ran":        "",
+		"--ignore-build-id --binary rebuilt/renamed --symfs rebuilt": "",
+	} {
+		if named := strings.Contains(succeed(t, "convert -o - --format folded "+flags), ";main;outer;inner"); named != (used != "") {
+			t.Errorf("%s: the program has names: %v", flags, named)
+		}
+		for command, remark := range map[string]string{"report": "used %s", "script": "used %s", "info": "used %s", "info --json": `"other_build": "%s`} {
+			got := invoke(t, nil, command+" "+flags)
+			if said := strings.Contains(got.out+got.err, fmt.Sprintf(remark, used)); said != (used != "") {
+				t.Errorf("%s %s: says that another build was used: %v", command, flags, said)
+			}
+		}
+	}
+	const feedback = "feedback --format llvm -o - --binary rebuilt/app"
+	if got := invoke(t, nil, feedback); got.status != cli.ExitFailure || !strings.Contains(got.err, "--ignore-build-id") {
+		t.Errorf("got %+v", got)
+	}
+	if text := succeed(t, feedback+" --ignore-build-id"); !strings.Contains(text, "inner:") {
+		t.Errorf("got\n%s", text)
 	}
 }

@@ -30,7 +30,7 @@ type Want struct {
 	Offset profile.FileOffset
 
 	// Fits, if set, rules out files that cannot have run there. It is asked only
-	// when there is no build ID.
+	// when no build ID proves the file.
 	Fits func(*elf.FileHeader) bool
 
 	// Distrust, if set, is why this machine's file at the same path should not
@@ -69,7 +69,7 @@ func (f *Finder) Binary(w Want) Search {
 	// may be laid out otherwise. Without one, the user's word counts most.
 	steps := []func() bool{s.tryNamed, s.tryBinaries, s.trySymfs, s.tryHost, s.tryFlat}
 	if w.ID != "" {
-		steps = []func() bool{s.tryNamed, s.trySymfs, s.tryHost, s.tryCaches, s.tryBinaries, s.tryFlat, s.tryDebugIndexes, s.tryTrees}
+		steps = []func() bool{s.tryNamed, s.tryOtherBuilds, s.trySymfs, s.tryHost, s.tryCaches, s.tryBinaries, s.tryFlat, s.tryDebugIndexes, s.tryTrees}
 	}
 	for _, step := range steps {
 		if step() {
@@ -98,18 +98,47 @@ func (s *search) tryBinaries() bool {
 	})
 }
 
+// tryOtherBuilds comes before the file that ran, because that is often a stripped
+// one for which the user has made a substitute.
+func (s *search) tryOtherBuilds() bool {
+	return slices.ContainsFunc(s.otherBuilds(s.want.ID), func(file *File) bool { return s.isNamedBy(file) && s.offerNamed(file) })
+}
+
+// otherBuilds returns the files that may stand in for a build if they have its
+// name. There are none if the user named the build itself.
+func (f *Finder) otherBuilds(id BuildID) []*File {
+	if !f.ignoreBuildID || slices.ContainsFunc(f.binaries, func(file *File) bool { return file.ID.Matches(id) }) {
+		return nil
+	}
+	return f.binaries
+}
+
 func (s *search) isNamedBy(file *File) bool {
-	return slices.ContainsFunc(file.names, func(name string) bool {
-		if s.want.Kind == KernelModule {
-			return kallsyms.ModuleName(name) == kallsyms.ModuleName(s.name())
-		}
-		return strings.TrimSuffix(name, ".debug") == s.name()
-	})
+	if s.want.Kind == KernelModule {
+		return slices.ContainsFunc(file.names, func(name string) bool { return kallsyms.ModuleName(name) == kallsyms.ModuleName(s.name()) })
+	}
+	return file.isNamedFor(s.want.Paths[0])
+}
+
+// isNamedFor reports whether the user gave a file by the name of a recorded one,
+// or by that of its debug file.
+func (f *File) isNamedFor(recorded string) bool {
+	return slices.ContainsFunc(f.names, func(name string) bool { return strings.TrimSuffix(name, ".debug") == path.Base(recorded) })
 }
 
 func (s *search) offerNamed(file *File) bool {
-	s.namedRefusal = cmp.Or(s.namedRefusal, s.check(file))
-	return s.offer(file)
+	err := s.check(file)
+	if err != nil && s.want.ID != "" {
+		if misfit := s.checkArchitecture(file); misfit != nil {
+			err = misfit
+		} else if !s.ignoreBuildID {
+			err = fmt.Errorf("%w (--ignore-build-id overrides this)", err)
+		} else if file == s.want.Named || s.otherBuilds(s.want.ID) != nil {
+			err = nil
+		}
+	}
+	s.namedRefusal = cmp.Or(s.namedRefusal, err)
+	return err == nil && s.take(file)
 }
 
 func (s *search) trySymfs() bool { return s.try(under(s.symfs, s.want.Paths...)) }
@@ -180,6 +209,11 @@ func (s *search) offer(file *File) bool {
 		s.Refusal = cmp.Or(s.Refusal, err)
 		return false
 	}
+	return s.take(file)
+}
+
+// take keeps a debug file only until one with code is found.
+func (s *search) take(file *File) bool {
 	if s.File == nil || file.HasCode() {
 		s.File = file
 	}
@@ -194,7 +228,12 @@ func (s *search) check(file *File) error {
 		return fmt.Errorf("%s has no build ID, and the recording has %s", file.Path, s.want.ID)
 	case s.want.ID != "":
 		return fmt.Errorf("%s has build ID %s, and the recording has %s", file.Path, file.ID, s.want.ID)
-	case s.want.Fits != nil && !s.want.Fits(&file.FileHeader):
+	}
+	return s.checkArchitecture(file)
+}
+
+func (s *search) checkArchitecture(file *File) error {
+	if s.want.Fits != nil && !s.want.Fits(&file.FileHeader) {
 		return fmt.Errorf("%s is for another architecture (%v)", file.Path, file.Machine)
 	}
 	return nil

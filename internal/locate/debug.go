@@ -22,6 +22,11 @@ func (f *Finder) Debug(code *File, recorded string) *File {
 	if code.HasDWARF() {
 		return code
 	}
+	for _, file := range f.otherBuilds(code.ID) {
+		if file.ID != code.ID && !file.HasCode() && file.Machine == code.Machine && file.isNamedFor(recorded) {
+			return file
+		}
+	}
 	best := code
 	for file := range f.debugCandidates(code, recorded) {
 		if file == code || !describes(file, code) {

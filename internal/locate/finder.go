@@ -24,6 +24,9 @@ import (
 type Options struct {
 	Symfs, Binaries []string
 
+	// IgnoreBuildID lets a file that the user named stand in for another build.
+	IgnoreBuildID bool
+
 	// Host is the root of this machine's files, and Cache is perf's build-id
 	// cache. Either may be empty.
 	Host, Cache string
@@ -46,6 +49,7 @@ func DefaultCache() string {
 type Finder struct {
 	symfs, host, caches []string // roots; host has one or none
 	binaries            []*File
+	ignoreBuildID       bool
 
 	contents memo.Map[string, opened[[]byte]]
 	parsed   memo.Map[string, opened[*File]]
@@ -78,7 +82,7 @@ type File struct {
 
 // New checks the directories and opens the binaries that the user named.
 func New(o Options) (*Finder, error) {
-	f := &Finder{symfs: o.Symfs, open: map[string]*mapfile.File{}}
+	f := &Finder{symfs: o.Symfs, ignoreBuildID: o.IgnoreBuildID, open: map[string]*mapfile.File{}}
 	f.machine, f.vdso = sync.OnceValue(f.readMachine), sync.OnceValue(f.readVDSO)
 	for _, root := range o.Symfs {
 		if info, err := os.Stat(root); err != nil {

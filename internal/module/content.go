@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/etmprof/etmprof/internal/elffile"
+	"github.com/etmprof/etmprof/internal/locate"
 	"github.com/etmprof/etmprof/internal/mapfile"
 	"github.com/etmprof/etmprof/profile"
 )
@@ -146,5 +147,16 @@ func (c *content) describe(status *profile.BinaryStatus) {
 	}
 	if c.program != nil {
 		c.program.describe(status)
+		status.OtherBuild = c.program.otherBuild(locate.BuildID(status.BuildID))
 	}
+}
+
+// otherBuild returns the path of a file in use that is not of the build that ran.
+func (p *program) otherBuild(ran locate.BuildID) string {
+	for _, file := range []*locate.File{p.file, p.debug()} {
+		if file.ID != ran && !file.ID.Matches(ran) {
+			return file.Path
+		}
+	}
+	return ""
 }

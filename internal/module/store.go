@@ -21,6 +21,7 @@ import (
 type Options struct {
 	Symfs, Binaries   []string
 	Kallsyms, Vmlinux string
+	IgnoreBuildID     bool
 	NoDemangle        bool
 }
 
@@ -55,7 +56,9 @@ func newStore(o Options, hostRoot, cache string) (*Store, error) {
 		modules:  map[*profile.Mapping]*Module{},
 	}
 	err := mapfile.Guard(func() (err error) {
-		s.finder, err = locate.New(locate.Options{Symfs: o.Symfs, Binaries: o.Binaries, Host: hostRoot, Cache: cache})
+		s.finder, err = locate.New(locate.Options{
+			Symfs: o.Symfs, Binaries: o.Binaries, IgnoreBuildID: o.IgnoreBuildID, Host: hostRoot, Cache: cache,
+		})
 		if err != nil {
 			return err
 		}

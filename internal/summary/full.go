@@ -156,6 +156,9 @@ func (p *page) binaries(binaries []profile.BinaryStatus) {
 			detail("found at", b.File)
 		}
 		detail("debug file", b.DebugFile)
+		if b.OtherBuild != "" {
+			detail("warning", otherBuildText(b.OtherBuild))
+		}
 		detail("problem", withAdvice(b.Problem, b.Advice))
 		for _, place := range b.Tried {
 			detail("tried", place)

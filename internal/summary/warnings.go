@@ -20,7 +20,22 @@ func Warnings(a *profile.Account) []string {
 	if more := len(losses) + len(problems) - len(lines); more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more; etmprof info lists them all", more))
 	}
-	return lines
+	return append(otherBuildWarnings(a), lines...)
+}
+
+// otherBuildWarnings are never cut short, as they put all else in doubt.
+func otherBuildWarnings(a *profile.Account) []string {
+	var used []profile.BinaryStatus
+	for _, b := range a.Binaries {
+		if b.OtherBuild != "" {
+			used = append(used, profile.BinaryStatus{Path: b.Path, Problem: otherBuildText(b.OtherBuild)})
+		}
+	}
+	return Problems(used)
+}
+
+func otherBuildText(file string) string {
+	return "used " + file + " despite its build ID; names, stacks and counts are wrong wherever its code differs from what ran"
 }
 
 // LargestLoss gives the cause and cure of the largest of an account's losses.

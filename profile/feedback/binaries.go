@@ -91,7 +91,7 @@ func CheckBuild(account *profile.Account, file string) error {
 	}
 	for _, b := range account.Binaries {
 		if human.FileName(b.Path) == filepath.Base(file) && b.BuildID != "" {
-			return fmt.Errorf("%s has build ID %s, but the %s that was recorded has %s; give that build with --binary, or record this one",
+			return fmt.Errorf("%s has build ID %s, but the %s that was recorded has %s; give that build with --binary, record this one, or add --ignore-build-id if their code is the same",
 				file, cmp.Or(buildID, "(none)"), b.Path, b.BuildID)
 		}
 	}
