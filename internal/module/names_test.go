@@ -26,6 +26,7 @@ func TestCallsReachTheStubOfTheirName(t *testing.T) {
 	for _, compiler := range []string{
 		"x86_64-linux-gnu-gcc", "x86_64-linux-gnu-gcc -fcf-protection -Wl,-z,ibtplt", "x86_64-linux-gnu-gcc -fuse-ld=gold",
 		"x86_64-linux-gnu-gcc -m32 -fcf-protection -Wl,-z,ibtplt", "x86_64-linux-gnu-gcc -m32",
+		"x86_64-linux-gnu-gcc -fuse-ld=mold", "x86_64-linux-gnu-gcc -m32 -fuse-ld=mold",
 		"aarch64-linux-gnu-gcc", "aarch64-linux-gnu-gcc -mbranch-protection=standard -Wl,-z,pac-plt",
 		"arm-linux-gnueabihf-gcc -mthumb", "arm-linux-gnueabihf-gcc -marm -Wl,--long-plt",
 		lld("x86_64-linux-gnu"), lld("x86_64-linux-gnu -fcf-protection"), lld("i686-linux-gnu"),
@@ -35,7 +36,9 @@ func TestCallsReachTheStubOfTheirName(t *testing.T) {
 	} {
 		t.Run(compiler, func(t *testing.T) {
 			w := newWorkshop(t)
-			w.tool("ld.lld")
+			if w.tool("ld.lld"); strings.HasSuffix(compiler, "mold") {
+				w.tool("ld.mold")
+			}
 			listing := w.run(compiler+shared, "llvm-strip whole -o ran", "llvm-objdump -d --no-show-raw-insn whole")
 			m, bias := w.load("ran")
 			calls := 0

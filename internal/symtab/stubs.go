@@ -21,7 +21,11 @@ type stubDecoder struct {
 func stubDecoderFor(f *elffile.File) (stubDecoder, bool) {
 	switch f.Machine {
 	case elf.EM_X86_64, elf.EM_386:
-		return stubDecoder{8, x86Stubs{f.Machine == elf.EM_X86_64, profile.LinkAddress(f.Dynamic(elf.DT_PLTGOT))}.decode}, true
+		stubs := x86Stubs{is64Bit: f.Machine == elf.EM_X86_64, pltGOT: profile.LinkAddress(f.Dynamic(elf.DT_PLTGOT))}
+		if got := f.Section(".got"); got != nil {
+			stubs.got = got.Address
+		}
+		return stubDecoder{8, stubs.decode}, true
 	case elf.EM_AARCH64:
 		return stubDecoder{4, decodeA64Stub}, true
 	case elf.EM_ARM:
@@ -72,7 +76,9 @@ func signed(n uint32, width int) profile.LinkAddress {
 
 type x86Stubs struct {
 	is64Bit bool
-	got     profile.LinkAddress // what position-independent 32-bit code keeps in ebx
+
+	// Position-independent 32-bit code keeps the first in ebx, or if mold linked it the second.
+	pltGOT, got profile.LinkAddress
 }
 
 func (x x86Stubs) decode(code []byte, at profile.LinkAddress) (slot profile.LinkAddress, size int) {
@@ -86,10 +92,15 @@ func (x x86Stubs) decode(code []byte, at profile.LinkAddress) (slot profile.Link
 	}
 	skip("\xf3\x0f\x1e", 1) // endbr
 	skip("\x41\xbb", 4)     // mov $index, %r11d
+	skip("\xb9", 4)         // mov $offset, %ecx
 	skip("\xf2", 0)         // bnd
 	switch {
 	case !x.is64Bit && skip("\xff\xa3", 0): // jmp *offset(%ebx)
-		slot = x.got + signed(c.U32(), 32)
+		offset, base := signed(c.U32(), 32), x.pltGOT
+		if bytes.HasPrefix(c.Rest(), []byte("\xcc")) { // only mold pads with int3
+			base = x.got
+		}
+		slot = base + offset
 	case !skip("\xff\x25", 0): // jmp *address
 		return 0, 0
 	case x.is64Bit:
@@ -98,7 +109,7 @@ func (x x86Stubs) decode(code []byte, at profile.LinkAddress) (slot profile.Link
 	default:
 		slot = profile.LinkAddress(c.U32())
 	}
-	if skip("\x66\x90", 0) && c.Offset() == 8 { // a nop where a lazy stub pushes
+	if (skip("\x66\x90", 0) || skip("\xcc\xcc", 0)) && c.Offset() == 8 { // padding where a lazy stub pushes
 		return slot, 8
 	}
 	return slot, 16

@@ -10,3 +10,4 @@ CALLER(taken)
 
 // A function whose address is taken gets a stub in .plt.got.
 void *address_of_taken(void) { return taken; }
+void *address_of_gamma(void) { return gamma_; }
