@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/etmprof/etmprof/internal/module"
 	"github.com/etmprof/etmprof/profile"
 )
 
@@ -131,7 +132,7 @@ func (m *Machine) settle(pieces *tree, shared extent, older, newer *code) *tree 
 // text returns the parts of a range in which a mapping has executable segments.
 // If its file cannot be read, that may be all of it.
 func (m *Machine) text(c *code, within extent) []extent {
-	if c.Kernel || isAnonymous(c.Path) {
+	if c.Kernel || module.IsAnonymous(c.Path) {
 		return []extent{within}
 	}
 	m.store.Load(c.mapping)
@@ -152,7 +153,7 @@ func (m *Machine) text(c *code, within extent) []extent {
 
 // sameCode reports whether two mappings have the same bytes wherever they meet.
 func sameCode(a, b *code) bool {
-	if isAnonymous(a.Path) && isAnonymous(b.Path) {
+	if module.IsAnonymous(a.Path) && module.IsAnonymous(b.Path) {
 		return true // as far as mappings can tell
 	}
 	return a.Path == b.Path && bytes.Equal(a.BuildID, b.BuildID) &&

@@ -29,7 +29,7 @@ func (m *Machine) mapUser(r module.Region, executable bool) {
 	before := p.current()
 	next := version{pieces: before.pieces, changed: extent{r.Start, r.End}, jit: before.jit}
 	switch {
-	case isAnonymous(r.Path) && (replacesText(before.pieces, r) || staysAnonymous(before.pieces, r)):
+	case module.IsAnonymous(r.Path) && (replacesText(before.pieces, r) || staysAnonymous(before.pieces, r)):
 		return
 	case executable:
 		added := m.newPiece(withMovedText(before.pieces, r))
@@ -43,11 +43,6 @@ func (m *Machine) mapUser(r module.Region, executable bool) {
 	if next.pieces != before.pieces || next.jit != before.jit {
 		m.change(p, next)
 	}
-}
-
-// isAnonymous also counts the files that exist only to get huge pages.
-func isAnonymous(path string) bool {
-	return module.IsAnonymous(path) || strings.Contains(path, "/libhugetlbfs.tmp.")
 }
 
 // staysAnonymous reports whether a region only changes the protection of JIT
@@ -70,7 +65,7 @@ func replacesText(pieces *tree, r module.Region) bool {
 		return false
 	}
 	for p := range pieces.within(pages) {
-		return !isAnonymous(p.code.Path) && p.start-pages.start < hugePage && pages.end-p.end < hugePage
+		return !module.IsAnonymous(p.code.Path) && p.start-pages.start < hugePage && pages.end-p.end < hugePage
 	}
 	return false
 }
@@ -81,7 +76,7 @@ func replacesText(pieces *tree, r module.Region) bool {
 func withMovedText(pieces *tree, r module.Region) module.Region {
 	p, found := pieces.find(r.Start - 1)
 	size := profile.FileOffset(p.end - p.start)
-	if found && p.end == r.Start && p.isHugePages() && size <= r.Offset && isAnonymous(p.code.Path) && !isAnonymous(r.Path) {
+	if found && p.end == r.Start && p.isHugePages() && size <= r.Offset && module.IsAnonymous(p.code.Path) && !module.IsAnonymous(r.Path) {
 		r.Start, r.Offset = p.start, r.Offset-size
 	}
 	return r

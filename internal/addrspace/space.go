@@ -71,7 +71,7 @@ func (s *Space) Ambiguous(a profile.Address) bool {
 
 func (s *Space) findUser(a profile.Address) (m *profile.Mapping, e extent, taken bool) {
 	p, found := s.user.find(a)
-	if s.jit == nil || found && (p.code == nil || !isAnonymous(p.code.Path)) {
+	if s.jit == nil || found && (p.code == nil || !module.IsAnonymous(p.code.Path)) {
 		return p.mapping(), p.extent, found
 	}
 	if m := s.jit.Find(a, s.firstJIT, s.lastJIT); m != nil {
