@@ -38,7 +38,13 @@ func orderMappings(t *tally.Tally, use *usage, store *module.Store) []*profile.M
 	for _, m := range list {
 		store.Load(m) // fills in the build ID, by which they are sorted
 	}
-	slices.SortStableFunc(list, compareMappings)
+	// Mappings can be alike, as is the memory of two JIT compilers.
+	slices.SortFunc(list, func(a, b *profile.Mapping) int {
+		if order := compareMappings(a, b); order != 0 {
+			return order
+		}
+		return cmp.Compare(store.Load(a).Number, store.Load(b).Number)
+	})
 	if i := mainMapping(list, t); i > 0 {
 		main := list[i]
 		copy(list[1:], list[:i])

@@ -10,6 +10,9 @@ import (
 // A Module is a loaded mapping. It is safe for concurrent use. Call its methods
 // under mapfile.Guard, and do not change what they return.
 type Module struct {
+	// Number counts modules in the order that their mappings were recorded.
+	Number int
+
 	mapping *profile.Mapping
 	load    func()
 
@@ -17,8 +20,8 @@ type Module struct {
 	placement
 }
 
-func newModule(mapping *profile.Mapping, find func() *content) *Module {
-	m := &Module{mapping: mapping}
+func newModule(mapping *profile.Mapping, number int, find func() *content) *Module {
+	m := &Module{Number: number, mapping: mapping}
 	m.load = sync.OnceFunc(func() {
 		if m.content = find(); m.content.place != nil {
 			m.placement = m.content.place(mapping)

@@ -153,7 +153,7 @@ func (s *Store) mapping(b *sharedBinary, start, end profile.Address, offset prof
 		return m
 	}
 	m := new(key)
-	s.mappings[key], s.modules[m] = m, newModule(m, b.load)
+	s.mappings[key], s.modules[m] = m, newModule(m, len(s.modules), b.load)
 	return m
 }
 
@@ -164,7 +164,7 @@ func (s *Store) Load(m *profile.Mapping) *Module {
 	s.mu.Lock()
 	module := s.modules[m]
 	if module == nil {
-		module = newModule(m, func() *content { return s.nameless(m.Binary.Path) })
+		module = newModule(m, len(s.modules), func() *content { return s.nameless(m.Binary.Path) })
 		s.modules[m] = module
 	}
 	s.mu.Unlock()

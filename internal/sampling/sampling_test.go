@@ -236,7 +236,7 @@ func TestTallyHoldsWhatWasVisitedForAnyJobs(t *testing.T) {
 	}
 	for _, jobs := range []int{2, 5, 100} {
 		many := read(t, path, programs, Options{Jobs: jobs})
-		if !slices.Equal(many.Hits, one.Hits) || !slices.Equal(many.Tree.Frames, one.Tree.Frames) || !reflect.DeepEqual(many.Account, one.Account) {
+		if many.expect(t, visited...); !slices.Equal(many.Hits, one.Hits) || !reflect.DeepEqual(many.Account, one.Account) {
 			t.Errorf("%d jobs give another tally", jobs)
 		}
 	}
