@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/etmprof/etmprof"
+	"github.com/etmprof/etmprof/internal/testenv"
 	"github.com/etmprof/etmprof/profile"
 )
 
@@ -81,6 +82,21 @@ func TestInputThatShrinksIsAnError(t *testing.T) {
 		}
 	}
 	if _, err := etmprof.Read(t.Context(), f.inputs, f.options); err == nil || !strings.Contains(err.Error(), "shrank") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestSourcesThatShareATraceIDAreRefused(t *testing.T) {
+	dir := t.TempDir()
+	testenv.Must(0, os.CopyFS(dir, os.DirFS("testdata/snapshots/retstack-back-to-back")))
+	edit := func(from, to string, pairs ...string) {
+		text := strings.NewReplacer(pairs...).Replace(string(testenv.Must(os.ReadFile(filepath.Join(dir, from)))))
+		testenv.Must(0, os.WriteFile(filepath.Join(dir, to), []byte(text), 0o666))
+	}
+	edit("etm_0.ini", "etm_1.ini", "etm_0", "etm_1")
+	edit("snapshot.ini", "snapshot.ini", "[device_list]", "[device_list]\ndevice2=etm_1.ini")
+	edit("trace.ini", "trace.ini", "source_data", "coresight", "[source_buffers]", "[source_buffers]\netm_1=buf_0")
+	if _, err := etmprof.Describe(t.Context(), dir, etmprof.Options{}); err == nil || !strings.Contains(err.Error(), "both write to buf_0 with the trace ID") {
 		t.Errorf("got %v", err)
 	}
 }

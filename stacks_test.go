@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/etmprof/etmprof"
+	pt "github.com/etmprof/etmprof/internal/perfdata/perftest"
+	"github.com/etmprof/etmprof/internal/testenv"
 	"github.com/etmprof/etmprof/profile"
 )
 
@@ -341,5 +343,49 @@ func TestCallsThatNeverReturnStayBounded(t *testing.T) {
 	p := r.input().with(func(o *etmprof.Options) { o.MaxNodes = 1000 }).read(t)
 	if got := byStack(p, profile.Instructions).total(); got != calls || len(p.Stacks) > 20 {
 		t.Errorf("got %d instructions under %d stacks, want %d under a few", got, len(p.Stacks), calls)
+	}
+}
+
+// CPU 0 is traced into a sink that CPU 1 empties, while it runs thread 42.
+func TestThreadsOfASharedSinkWithoutContextIDs(t *testing.T) {
+	program := newToy(toyBase, "main: bl a\na: svc; nop; svc")
+	for name, test := range map[string]struct {
+		started []pt.At
+		tid     int
+		want    counts
+	}{
+		"one thread":    {[]pt.At{{PID: 42, TID: 43}}, 43, counts{"main": 1, "main;a": 3}},
+		"one process":   {[]pt.At{{PID: 42, TID: 43}, {PID: 42, TID: 42}}, profile.Unknown, counts{"main": 1, "main;a": 1, profile.UnknownCallers + ";a": 2}},
+		"two processes": {[]pt.At{{PID: 42, TID: 43}, {PID: 50, TID: 50}}, profile.Unknown, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := pt.New(pt.Event{Type: pt.CoreSight, Period: 1, Fields: pt.IP | pt.TID | pt.Time | pt.CPU | pt.Identifier, IDs: []uint64{1}})
+			w.TraceInfo(1, toyUnit(0, 0), toyUnit(1, 0))
+			r := &toyRecording{Writer: w, t: t, dir: t.TempDir(), cpu: 1}
+			w.At = pt.At{TID: 42, Time: 1}
+			w.Exec("toy")
+			r.load("toy", program)
+			r.Fork(42, 43)
+			for i, at := range test.started {
+				w.At, w.Time = at, uint64(2+i)
+				w.TraceStart()
+			}
+			w.At = pt.At{TID: 42, CPU: 1, Time: 9}
+			r.trace(program, "framed on:main E svc:a+1 on:a+1 svc:a+3")
+
+			in := r.input()
+			account := testenv.Must(etmprof.Describe(t.Context(), in.inputs[0], in.options))
+			if said := strings.Contains(fmt.Sprint(account.Losses), "several threads"); said != (len(test.started) > 1) {
+				t.Errorf("the losses are %v", account.Losses)
+			}
+			if test.want == nil {
+				requireEqual(t, counts{"": account.Trace.Instructions}, counts{"": 0})
+				return
+			}
+			p := in.read(t)
+			if requireEqual(t, byStack(p, profile.Instructions), test.want); len(p.Threads) != 1 || p.Threads[0].TID != test.tid || p.Threads[0].PID != 42 {
+				t.Errorf("the threads are %v", p.Threads)
+			}
+		})
 	}
 }

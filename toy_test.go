@@ -130,10 +130,14 @@ func recordWith(t testing.TB, config uint64) *toyRecording {
 		event.Fields, cpu = event.Fields|pt.CPU, 0
 	}
 	w := pt.New(event)
-	w.TraceInfo(1, pt.Unit{Magic: pt.ETMv4, Parameters: []uint64{config, 0x10, 0x28000ea1, 0x4100f403, 0x488, 0, 0xcc}})
+	w.TraceInfo(1, toyUnit(0, config))
 	w.TID = 42
 	w.Exec("toy")
 	return &toyRecording{Writer: w, t: t, dir: t.TempDir(), cpu: cpu}
+}
+
+func toyUnit(cpu int, config uint64) pt.Unit {
+	return pt.Unit{Magic: pt.ETMv4, CPU: cpu, Parameters: []uint64{config, uint64(0x10 + 2*cpu), 0x28000ea1, 0x4100f403, 0x488, 0, 0xcc}}
 }
 
 func (r *toyRecording) write(name string, data []byte) string {

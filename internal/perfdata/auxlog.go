@@ -24,6 +24,7 @@ type auxLog struct {
 
 	hardwareIDs map[int]hardwareID // by CPU
 	started     map[int]uint64     // when each CPU first began to trace after its last report
+	starts      map[int][]Stamp    // by CPU, in time order
 	firstExec   *Stamp
 }
 
@@ -106,8 +107,9 @@ func (l *auxLog) addHardwareID(value uint64, cpu int) {
 
 func (l *auxLog) addStart(stamp Stamp) {
 	if l.started == nil {
-		l.started = map[int]uint64{}
+		l.started, l.starts = map[int]uint64{}, map[int][]Stamp{}
 	}
+	l.starts[stamp.CPU] = append(l.starts[stamp.CPU], stamp)
 	if _, waiting := l.started[stamp.CPU]; !waiting && stamp.CPU != Unknown && len(l.started) < maxCPUs {
 		l.started[stamp.CPU] = stamp.Time
 	}

@@ -12,6 +12,9 @@ type Trace struct {
 	Units []*TraceUnit
 	Spans []Span // by End, then in file order
 
+	// Starts says, by CPU and oldest first, when a thread began to be traced there.
+	Starts map[int][]Stamp
+
 	// ToPerfTime converts a trace timestamp. It is nil if they only give order.
 	ToPerfTime func(timestamp uint64) uint64
 }
@@ -73,7 +76,7 @@ func (f *File) assembleTrace() (*Trace, error) {
 	f.boundSpans(c.spans, f.eventOfType(pmuType), len(c.buffers))
 	slices.SortStableFunc(c.spans, func(a, b Span) int { return cmp.Compare(a.End, b.End) })
 
-	trace := &Trace{Units: units, Spans: c.spans}
+	trace := &Trace{Units: units, Spans: c.spans, Starts: f.aux.starts}
 	if !slices.ContainsFunc(units, func(u *TraceUnit) bool { return !u.onPerfCounter }) {
 		trace.ToPerfTime = f.CounterToTime()
 	}

@@ -41,6 +41,12 @@ func (a *account) note(s *Stream, e *etm.Event) {
 	case etm.Gap:
 		a.counts[gapLoss(etm.GapCause(e.Value), a.capture.path)]++
 	case etm.EndOfTrace:
+		if s.runner.mixed {
+			a.counts[profile.Loss{
+				What: "buffers of trace", Why: "they hold several threads, and no context IDs to tell them apart",
+				File: a.capture.path, Advice: "record with --per-thread, or with contextid from outside any container",
+			}]++
+		}
 		if s.splitByTime() {
 			a.counts[profile.Loss{
 				What: "buffers of trace", Why: "--time took or left each whole, by its end, because its trace has no time on perf's clock",

@@ -45,6 +45,7 @@ func FromSnapshot(path string, s *snapshot.Snapshot, code *Code) (*Capture, erro
 	cores := map[*snapshot.Core]*core{}
 	spans := make([]span, len(s.Buffers))
 	for i, buffer := range s.Buffers {
+		names := map[uint8]string{} // of its sources, by ID
 		spans[i] = span{
 			data: buffer.Data, framing: snapshotFramings[buffer.Format], sources: map[uint8]*source{},
 			queue: i, end: math.MaxUint64,
@@ -61,6 +62,11 @@ func FromSnapshot(path string, s *snapshot.Snapshot, code *Code) (*Capture, erro
 			if spans[i].framing == frames.None {
 				id = 0
 			}
+			if other, taken := names[id]; taken && id != 0 { // a unit that is not in use may have 0
+				return nil, fmt.Errorf("%s: %s and %s both write to %s with the trace ID %#x; correct their registers, or remove one from [source_buffers]",
+					path, other, unit.Name, buffer.Name, id)
+			}
+			names[id] = unit.Name
 			spans[i].sources[id] = &source{config: config, id: config.TraceID(), cpu: unit.Core.Index, core: cores[unit.Core]}
 			cores[unit.Core].lastSpan = &spans[i]
 		}

@@ -54,16 +54,9 @@ type span struct {
 
 	tid       int  // of the thread that ran at its end
 	perThread bool // no other ran
+	private   bool // its sink is one CPU's, and so was emptied at each change of thread
 
 	lostBefore, lostAfter bool
-}
-
-// threadIn returns the thread that a context in the span stands for.
-func (s *span) threadIn(from *source, context etm.Context) int {
-	if tid, ok := from.config.ThreadID(context); ok && !s.perThread {
-		return tid
-	}
-	return s.tid
 }
 
 // A source is a trace unit.
@@ -99,6 +92,7 @@ type runner struct {
 	key    runnerKey
 	thread profile.Thread
 	space  space
+	mixed  bool // see occupant
 }
 
 type runnerKey struct{ cpu, id int }

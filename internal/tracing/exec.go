@@ -24,6 +24,8 @@ type vantage struct {
 
 	since uint64 // the time of the last exec that has been passed
 	ahead []exec
+
+	started *occupant // by the records, once that has been needed
 }
 
 func (v *vantage) passExec() { v.since, v.ahead = max(v.since, v.ahead[0].time), v.ahead[1:] }
@@ -107,16 +109,18 @@ func (l *linux) execs(s *span) map[*source][]exec {
 func (l *linux) search(s *span, times map[int][]uint64) map[streamThread]*execSearch {
 	searches, left := map[streamThread]*execSearch{}, len(times)
 	type watch struct {
+		vantage
 		tid    int
 		search *execSearch // nil unless a thread that execs is in user code
 	}
 	watches := map[*source]watch{}
 	for from, packets := range s.packets() {
 		w := watches[from]
+		w.span, w.source = s, from
 		isEntry := func(at profile.Address) bool { return l.isEntry(w.tid, w.search.times, s.end, at) }
 		for p := range packets {
 			if context, ok := p.Context(); ok {
-				w = watch{tid: s.threadIn(from, context)}
+				w.tid, w.search = l.occupant(&w.vantage, context).tid, nil
 				if in := (streamThread{from, w.tid}); times[w.tid] != nil && context.Level == 0 {
 					w.search = cmp.Or(searches[in], &execSearch{times: times[w.tid]})
 					searches[in] = w.search

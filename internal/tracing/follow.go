@@ -121,7 +121,7 @@ func (f *follower) attach(s *Stream) *thread {
 			previous.stream = nil
 		}
 		t.Note(&callstack.Event{Kind: callstack.Switch})
-		if t.outages != f.outages {
+		if t.outages != f.outages || r.mixed {
 			t.lose()
 			t.outages = f.outages
 		}
@@ -158,7 +158,9 @@ func (f *follower) note(s *Stream, e *etm.Event, later []etm.Event) {
 	case etm.TraceOn:
 		if t := f.attached(s); t != nil {
 			event := eventAt(s, callstack.Pause, e)
-			t.Note(&event)
+			if t.Note(&event); s.runner.mixed {
+				t.lose() // it may be another thread that goes on
+			}
 		}
 		s.follow.checked, s.follow.flowing, s.follow.started = false, false, 0
 	case etm.Exception:

@@ -7,6 +7,7 @@ import (
 	"github.com/etmprof/etmprof/etm/frames"
 	"github.com/etmprof/etmprof/internal/addrspace"
 	"github.com/etmprof/etmprof/internal/perfdata"
+	"github.com/etmprof/etmprof/profile"
 )
 
 // FromPerf returns the trace of a perf.data file whose records have all been
@@ -37,14 +38,14 @@ func FromPerf(f *perfdata.File, machine *addrspace.Machine, anchors *Anchors, co
 	if c.anySource(etm.Config.Timestamps) {
 		c.clock = trace.ToPerfTime
 	}
-	c.system = &linux{machine, code, c.clock}
+	c.system = &linux{machine, code, c.clock, trace.Starts}
 	return c, nil
 }
 
 func perfSpan(s perfdata.Span, sources map[uint8]*source) span {
 	made := span{
 		data: s.Data, sources: sources, queue: s.CPU, start: s.Start, end: s.End,
-		tid: s.TID, perThread: s.PerThread, lostBefore: s.Gaps, lostAfter: s.Truncated,
+		tid: s.TID, perThread: s.PerThread, private: len(sources) == 1, lostBefore: s.Gaps, lostAfter: s.Truncated,
 	}
 	if !s.Unformatted {
 		made.framing, made.lostBefore = frames.Memory, s.Gaps || frames.HasWrapped(s.Data)
@@ -66,12 +67,14 @@ type linux struct {
 	machine *addrspace.Machine
 	code    *Code
 	clock   func(uint64) uint64
+	starts  map[int][]perfdata.Stamp // by CPU
 }
 
 var nothingMapped = &layers{}
 
 func (l *linux) running(v *vantage, context etm.Context, timestamp uint64) runner {
-	from, tid := v.source, v.span.threadIn(v.source, context)
+	from, who := v.source, l.occupant(v, context)
+	tid := who.tid
 	start, end := v.bounds(tid)
 	now := start
 	if l.clock != nil && timestamp != 0 {
@@ -85,7 +88,10 @@ func (l *linux) running(v *vantage, context etm.Context, timestamp uint64) runne
 	if now != start {
 		r.thread, r.space.tiebreak = l.machine.During(tid, now, now)
 	}
-	if tid <= 0 {
+	if r.mixed = who.mixed; r.mixed {
+		r.key.id, r.thread.TID, r.thread.Comm = profile.Unknown, profile.Unknown, ""
+	}
+	if r.key.id <= 0 {
 		r.key.cpu = from.cpu // each CPU has an idle thread of its own
 	}
 	if from.hypervisor && context.HasLevel && context.Level == 1 {
