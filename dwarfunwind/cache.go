@@ -40,6 +40,7 @@ type placedRule struct {
 	pc          profile.Address
 	space       uint32
 	interrupted bool
+	ordinary    bool // it is a caller in a mapping, and no trampoline
 	mapping     *profile.Mapping
 	rule        *rule
 }
@@ -125,7 +126,7 @@ func (w *walk) refill(p *placedRule, pc profile.Address, interrupted bool) {
 		s.code = w.rules.code(s.Mapping)
 		r = w.rules.linked(&s)
 	}
-	*p = placedRule{pc, w.spaceID, interrupted, s.Mapping, r}
+	*p = placedRule{pc, w.spaceID, interrupted, s.Mapping != nil && pc != 0 && !r.trampoline, s.Mapping, r}
 }
 
 func (c *ruleCache) linked(s *site) *rule {

@@ -57,8 +57,8 @@ func (l *lockstep) run(cache *addressCache) {
 func (l *lockstep) step() {
 	going, slow := l.lanes[:0], l.slow[:0]
 	for _, lane := range l.lanes {
-		if lane.slot != noSlot && lane.stride(lane.next) {
-			lane.slot = lane.returnSlot()
+		if slot := lane.stride(lane.slot, lane.next); slot != nil {
+			lane.slot = slot
 			going = append(going, lane)
 		} else {
 			slow = append(slow, lane)
@@ -110,7 +110,11 @@ func (w *walk) returnSlot() *[8]byte {
 	if !s.rule.quick || s.rule.partial != nil || w.findCFA(depth) != proceed {
 		return noSlot
 	}
-	if slot := w.inStack(s.cfa+uint64(s.rule.returnOffset), len(noSlot)); slot != nil {
+	return w.slotAt(s.cfa + uint64(s.rule.returnOffset))
+}
+
+func (w *walk) slotAt(address uint64) *[8]byte {
+	if slot := w.inStack(address, len(noSlot)); slot != nil {
 		return (*[8]byte)(slot)
 	}
 	return noSlot
@@ -122,15 +126,25 @@ func (r *rule) isPlain(arch *regs.Arch) bool {
 	return r.stop == proceed && r.quick && !r.signal && !r.signed && arch.WordSize == 8 && arch.ExceptionFrame == nil
 }
 
-// stride takes a step that needs no judgement: by a plain rule, to a caller that
-// is in the cache. It leaves all others, and every way to end, to advance.
-func (w *walk) stride(pc profile.Address) bool {
-	s, p := &w.states[len(w.states)-1], w.placed(pc, false)
-	sp := s.cfa - uint64(w.arch.CFABias)
-	if !s.rule.plain || w.order != cursor.LittleEndian || sp <= s.sp || len(w.states) == MaxFrames ||
-		!w.isPlaced(p, pc, false) || p.mapping == nil || p.rule.trampoline || pc == 0 {
-		return false
+// stride takes a step that needs no judgement: by a plain rule, to a caller that is
+// in the cache. It returns the caller's returnSlot, or nil to leave the step to advance.
+func (w *walk) stride(slot *[8]byte, pc profile.Address) *[8]byte {
+	frames, states, p := w.frames, w.states, w.placed(pc, false)
+	n := len(states)
+	last := &states[n-1]
+	sp := last.cfa - uint64(w.arch.CFABias)
+	if slot == noSlot || !last.rule.plain || w.order != cursor.LittleEndian || sp <= last.sp ||
+		n >= min(cap(frames), cap(states), MaxFrames) || !w.isPlaced(p, pc, false) || !p.ordinary {
+		return nil
 	}
-	w.add(p, pc, sp)
-	return true
+	frames, states = frames[:n+1], states[:n+1]
+	w.frames, w.states = w.frames[:n+1], w.states[:n+1]
+	f, s, r := &frames[n], &states[n], p.rule
+	f.Mapping, f.PC, f.Lookup, f.Interrupted, f.Guessed = p.mapping, pc, pc-1, false, false
+	s.rule, s.sp, s.odd = r, sp, false
+	if r.frameSize == 0 || last.rule.floating {
+		return w.returnSlot()
+	}
+	s.cfa = sp + r.frameSize
+	return w.slotAt(s.cfa + uint64(r.returnOffset))
 }

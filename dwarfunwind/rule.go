@@ -22,6 +22,7 @@ type rule struct {
 	quick        bool
 	plain        bool // see isPlain
 	returnOffset int64
+	frameSize    uint64 // if it is plain, and the CFA lies this far above the stack pointer
 
 	arch *regs.Arch // for which it was made
 
@@ -75,7 +76,9 @@ func (r *rule) prepare(arch *regs.Arch) {
 		r.changed |= 1 << (l.register % 64)
 	}
 	r.quick, r.returnOffset = ret.how == atCFA && r.find(arch.SP).how == sameValue, ret.offset
-	r.plain = r.isPlain(arch)
+	if r.plain = r.isPlain(arch); r.plain && r.cfa.how == isRegister && r.cfa.source == arch.SP {
+		r.frameSize = uint64(r.cfa.offset)
+	}
 }
 
 // understatesCFA spots the AArch64 resolver of glibc 2.36, which leaves out of its
