@@ -96,8 +96,8 @@ func (c *Counter) rebuild(d detail) {
 			}
 		}
 	}
-	r.old.dropIndexes()
 	c.tree = c.newTree(d)
+	c.tree.succeed(r.old)
 	r.nodes = mapNodes(r.old, 0, r.moveNode)
 	r.moveCounts()
 	for i, t := range c.threads {

@@ -28,6 +28,12 @@ func callKey(f frameID) indexKey  { return indexKey(f) | 1<<31 }
 
 const firstTableSize = 16
 
+// emptied returns an index with nothing in it, in the same memory.
+func (x *index) emptied() index {
+	clear(x.slots)
+	return index{x.tables[:0], x.slots[:0]}
+}
+
 // intern returns the value of a key, first setting it to next if it has none.
 func (x *index) intern(n nodeID, key indexKey, next int) (value uint32, added bool) {
 	for int(n) >= len(x.tables) {

@@ -119,6 +119,14 @@ func (t *tree) size() int { return len(t.nodes) + len(t.states) }
 // dropIndexes frees what only adding to the tree needs.
 func (t *tree) dropIndexes() { t.index, t.edgeIndex = index{}, intern.Index{} }
 
+// succeed takes over the memory of the indexes of a tree that is being replaced,
+// and makes room for as many states, since growing would copy them twice over.
+func (t *tree) succeed(old *tree) {
+	t.index = old.index.emptied()
+	t.states = append(bulk.Make[state](0, len(old.states)), t.states...)
+	old.dropIndexes()
+}
+
 // child returns the node of a frame on top of its callers, in full detail.
 func (t *tree) child(callers nodeID, f frameID) nodeID {
 	id, added := t.index.intern(callers, childKey(f), len(t.nodes))
