@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	memoBits = 15
+	memoBits = 16
 
 	// memoPushes is how many calls a step can make and still be remembered. It is
 	// what fills a cache line.
