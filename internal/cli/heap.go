@@ -8,19 +8,26 @@ import (
 	"github.com/etmprof/etmprof/internal/bulk"
 )
 
-// firstHeap is what most recordings need in all.
-const firstHeap = 128 << 20
+const (
+	// uncollectedHeap is what most recordings need in all. The collections of a
+	// growing heap free next to nothing.
+	uncollectedHeap = 128 << 20
 
-// prepareHeap makes the first part of the heap cheap to fill. It gets huge pages,
-// since faults on small ones would take a tenth of a run. And it is not collected
-// until it is full, since the collections of a growing heap free next to nothing.
+	// hugeHeap gets huge pages, since faults on small ones would take a tenth of a
+	// run. It is no larger because they can cost more than they save, in a virtual
+	// machine that hands its free ones back to the host.
+	hugeHeap = 48 << 20
+)
+
+// prepareHeap makes the first part of the heap cheap to fill, and from then on
+// leaves the collector as it was.
 func prepareHeap() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
 	const runtimeGoal = 4 << 20 // which the percentage scales
-	usual := debug.SetGCPercent(100 * firstHeap / runtimeGoal)
-	bulk.Make[byte](0, firstHeap) // its addresses keep the advice when they are used again
+	usual := debug.SetGCPercent(100 * uncollectedHeap / runtimeGoal)
+	bulk.Make[byte](0, hugeHeap) // its addresses keep the advice when they are used again
 	runtime.GC()
 	runtime.AddCleanup(new([64]byte), func(usual int) { debug.SetGCPercent(usual) }, usual)
 }
