@@ -24,21 +24,20 @@ type PerfMap struct {
 // ParsePerfMap reads lines of the form "START SIZE NAME", and skips others. It
 // does not keep data.
 func ParsePerfMap(data []byte) (*PerfMap, error) {
-	lines, err := textfile.Lines(data)
-	if err != nil {
-		return nil, err
-	}
 	var spans []span
 	var names [][]byte
-	for line := range lines {
+	err := textfile.EachLine(bytes.NewReader(data), func(line []byte) {
 		first, rest := textfile.Field(line)
 		second, name := textfile.Field(rest)
 		start, hasStart := textfile.Hex(first)
 		size, hasSize := textfile.Hex(second)
 		if hasStart && hasSize && len(name) > 0 && start+size > start {
 			spans = append(spans, span{profile.Address(start), profile.Address(start + size)})
-			names = append(names, name)
+			names = append(names, bytes.Clone(name))
 		}
+	})
+	if err != nil {
+		return nil, err
 	}
 	if len(spans) == 0 {
 		return nil, errors.New("no line has the form START SIZE NAME")

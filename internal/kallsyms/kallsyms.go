@@ -3,10 +3,10 @@ package kallsyms
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
+	"io"
+	"math"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/etmprof/etmprof/internal/bulk"
@@ -18,8 +18,8 @@ import (
 // ErrHidden is the error for a listing in which every address is 0.
 var ErrHidden = errors.New("every address is zero, because kernel.kptr_restrict or kernel.perf_event_paranoid hid them")
 
-// shortestLine has a 32-bit address, a type and a name.
-const shortestLine = len("c0008000 T _\n")
+// usualSymbols, with usualName bytes each, are those of a small kernel.
+const usualSymbols, usualName = 1 << 17, 24
 
 // pageSize bounds the last function of a module, which has no successor.
 const pageSize = 4096
@@ -34,73 +34,62 @@ type Listing struct {
 
 type symbol struct {
 	address    profile.Address
-	name, size uint32 // of the name, in names
-	module     int32
-	isCode     bool
+	name       uint32 // the offset in names
+	module     uint16
+	isFunction bool
 }
 
-// Parse reads a listing. It skips lines that are not symbols, and does not
-// keep data.
-func Parse(data []byte) (*Listing, error) {
-	lines, err := textfile.Lines(data)
-	if err != nil {
-		return nil, err
-	}
-	count := bytes.Count(data, []byte{'\n'}) + 1
-	l := &Listing{
-		symbols: bulk.Grow([]symbol(nil), min(count, len(data)/shortestLine)),
-		names:   make([]byte, 0, len(data)*2/3),
-		modules: []string{""},
-	}
-	numbers, hidden := map[string]int32{"": 0}, false
-	for line := range lines {
+// Parse reads a listing. It skips lines that are not symbols.
+func Parse(file io.Reader) (*Listing, error) {
+	l := &Listing{symbols: make([]symbol, 0, usualSymbols), names: make([]byte, 0, usualSymbols*usualName), modules: []string{""}}
+	numbers, hidden := map[string]uint16{"": 0}, false
+	err := textfile.EachLine(file, func(line []byte) {
 		number, rest := textfile.Field(line)
 		kind, rest := textfile.Field(rest)
 		name, module := textfile.Field(rest)
 		address, ok := textfile.Hex(number)
-		if !ok || len(kind) != 1 || len(name) == 0 {
-			continue
-		}
-		if address == 0 {
+		switch {
+		case !ok || len(kind) != 1 || len(name) == 0:
+		case address == 0:
 			hidden = true
-			continue
+		case symtab.IsInnerLabel(name):
+		case len(module) == 0:
+			l.add(profile.Address(address), kind[0], name, 0)
+		case len(l.modules) <= math.MaxUint16: // a kernel has a few hundred
+			l.add(profile.Address(address), kind[0], name, l.number(ModuleName(string(module)), numbers))
 		}
-		s := symbol{address: profile.Address(address), name: uint32(len(l.names)), size: uint32(len(name))}
-		s.isCode = kind[0]|0x20 == 't' || kind[0]|0x20 == 'w'
-		if len(module) > 0 {
-			s.module = l.number(ModuleName(string(module)), numbers)
-		}
-		if !symtab.IsInnerLabel(name) {
-			l.symbols, l.names = append(l.symbols, s), append(append(l.names, name...), 0)
-		}
-	}
+	})
 	switch {
+	case err != nil:
+		return nil, err
 	case len(l.symbols) == 0 && hidden:
 		return nil, ErrHidden
 	case len(l.symbols) == 0:
 		return nil, errors.New("no line has the form ADDRESS TYPE NAME")
 	}
-	l.sort()
+	l.symbols = bulk.SortByKey(l.symbols, func(s *symbol) uint64 { return uint64(s.address) })
 	return l, nil
 }
 
-func (l *Listing) number(module string, numbers map[string]int32) int32 {
+func (l *Listing) add(address profile.Address, kind byte, name []byte, module uint16) {
+	isCode := kind|0x20 == 't' || kind|0x20 == 'w'
+	l.symbols = bulk.Append(l.symbols, symbol{address, uint32(len(l.names)), module, isCode && symtab.IsFunctionName(name)})
+	l.names = append(append(bulk.Grow(l.names, len(name)+1), name...), 0)
+}
+
+func (l *Listing) number(module string, numbers map[string]uint16) uint16 {
 	n, ok := numbers[module]
 	if !ok {
-		n = int32(len(l.modules))
+		n = uint16(len(l.modules))
 		numbers[module], l.modules = n, append(l.modules, module)
 	}
 	return n
 }
 
-func (l *Listing) sort() {
-	byAddress := func(a, b symbol) int { return cmp.Compare(a.address, b.address) }
-	if !slices.IsSortedFunc(l.symbols, byAddress) {
-		slices.SortFunc(l.symbols, func(a, b symbol) int { return cmp.Or(byAddress(a, b), cmp.Compare(a.name, b.name)) })
-	}
+func (l *Listing) nameOf(s symbol) []byte {
+	name, _, _ := bytes.Cut(l.names[s.name:], []byte{0})
+	return name
 }
-
-func (l *Listing) nameOf(s symbol) []byte { return l.names[s.name:][:s.size] }
 
 // ModuleName gives one spelling for "[snd_pcm]" and "/lib/snd-pcm.ko.xz".
 func ModuleName(nameOrPath string) string {
@@ -112,7 +101,7 @@ func ModuleName(nameOrPath string) string {
 func (l *Listing) Address(name string) (profile.Address, bool) {
 	want := []byte(name)
 	for _, s := range l.symbols {
-		if s.module == 0 && int(s.size) == len(want) && bytes.EqualFold(l.nameOf(s), want) {
+		if s.module == 0 && bytes.EqualFold(l.nameOf(s), want) {
 			return s.address, true
 		}
 	}
@@ -135,7 +124,7 @@ func (l *Listing) Functions(keep func(module string) bool, shift profile.Address
 		for next < len(l.symbols) && l.symbols[next].address <= s.address {
 			next++
 		}
-		if !s.isCode || !kept[s.module] || !symtab.IsFunctionName(l.nameOf(s)) {
+		if !s.isFunction || !kept[s.module] {
 			continue
 		}
 		size := pageSize - s.address%pageSize

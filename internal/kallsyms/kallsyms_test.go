@@ -1,6 +1,7 @@
 package kallsyms
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -28,7 +29,7 @@ ffffffffc0800000 t other	[ext4]
 
 func describe(t *testing.T, text string, keep func(string) bool, shift profile.Address) []string {
 	t.Helper()
-	l, err := Parse([]byte(text))
+	l, err := Parse(strings.NewReader(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,11 +62,11 @@ func TestFunctionsInEverySpelling(t *testing.T) {
 }
 
 func TestUselessListings(t *testing.T) {
-	if _, err := Parse([]byte("00000000 T _text\n00000000 t f\n")); !errors.Is(err, ErrHidden) {
+	if _, err := Parse(strings.NewReader("00000000 T _text\n00000000 t f\n")); !errors.Is(err, ErrHidden) {
 		t.Errorf("zeros: got %v", err)
 	}
 	for _, text := range []string{"", "not a listing\n", "1ffffffff81000000 T too_long\n"} {
-		if _, err := Parse([]byte(text)); err == nil || errors.Is(err, ErrHidden) {
+		if _, err := Parse(strings.NewReader(text)); err == nil || errors.Is(err, ErrHidden) {
 			t.Errorf("%q: got %v", text, err)
 		}
 	}
@@ -74,7 +75,7 @@ func TestUselessListings(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(listing))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		l, err := Parse(data)
+		l, err := Parse(bytes.NewReader(data))
 		if err != nil {
 			return
 		}
@@ -94,7 +95,7 @@ func BenchmarkParse(b *testing.B) {
 	}
 	b.SetBytes(int64(len(text)))
 	for b.Loop() {
-		l, _ := Parse(text)
+		l, _ := Parse(bytes.NewReader(text))
 		l.Functions(func(string) bool { return true }, 0)
 	}
 }

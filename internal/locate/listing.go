@@ -1,8 +1,6 @@
 package locate
 
 import (
-	"bytes"
-	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -15,35 +13,37 @@ import (
 // maxListingSize is ten times the kallsyms of a large kernel.
 const maxListingSize = 256 << 20
 
-// Read reads a whole listing of symbols. It also works where files have no size
-// and cannot be mapped: in /proc, and on a pipe that the shell has opened.
-func (f *Finder) Read(path string) ([]byte, error) {
-	data, err := readListing(path)
-	if err == nil {
-		f.note(path, nil)
-	}
-	return data, describe(place{path: path}, err)
+// Read reads a whole listing of symbols, as [Finder.Stream] does.
+func (f *Finder) Read(path string) (data []byte, err error) {
+	err = f.Stream(path, func(r io.Reader) (err error) {
+		data, err = io.ReadAll(r)
+		return err
+	})
+	return data, err
 }
 
-func readListing(path string) ([]byte, error) {
+// Stream hands a listing of symbols to a function. It also works where files have no
+// size and cannot be mapped: in /proc, and on a pipe that the shell has opened.
+func (f *Finder) Stream(path string, read func(io.Reader) error) (err error) {
+	defer func() { err = describe(place{path: path}, err) }()
 	info, err := os.Stat(path)
 	if err == nil {
 		err = checkListing(path, info)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer file.Close()
-	const usualSize = 16 << 20 // for /proc, which states none; what stays unused costs nothing
-	data := bytes.NewBuffer(make([]byte, 0, cmp.Or(info.Size(), usualSize)+bytes.MinRead))
-	if _, err = data.ReadFrom(io.LimitReader(file, maxListingSize+1)); data.Len() > maxListingSize {
-		return nil, errTooLarge
+	f.note(path, nil)
+	limited := &io.LimitedReader{R: file, N: maxListingSize + 1}
+	if err = read(limited); limited.N == 0 {
+		return errTooLarge
 	}
-	return data.Bytes(), err
+	return err
 }
 
 var errTooLarge = errors.New("larger than any list of symbols")

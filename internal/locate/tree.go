@@ -1,6 +1,7 @@
 package locate
 
 import (
+	"bytes"
 	"io/fs"
 	"os"
 	"slices"
@@ -51,16 +52,12 @@ func namesUnder(root string) map[string][]string {
 // readBuildIDList reads lines of the form "0xID=PATH".
 func (f *Finder) readBuildIDList(root string) map[BuildID][]string {
 	_, data := f.firstContent([]place{{root, "build_id_list"}})
-	lines, err := textfile.Lines(data)
-	if err != nil {
-		return nil
-	}
 	paths := map[BuildID][]string{}
-	for line := range lines {
+	_ = textfile.EachLine(bytes.NewReader(data), func(line []byte) { // the list only speeds up the search
 		if number, path, ok := strings.Cut(string(line), "="); ok {
 			id := BuildID(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(number)), "0x")).padded()
 			paths[id] = append(paths[id], strings.ReplaceAll(strings.TrimSpace(path), `\`, "/"))
 		}
-	}
+	})
 	return paths
 }

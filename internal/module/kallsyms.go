@@ -1,9 +1,11 @@
 package module
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"path/filepath"
 	"strings"
@@ -30,16 +32,16 @@ func (s *Store) listing(path string, parse func() (*kallsyms.Listing, error)) li
 }
 
 func (s *Store) listingIn(path string, data []byte) listing {
-	return s.listing(path, func() (*kallsyms.Listing, error) { return kallsyms.Parse(data) })
+	return s.listing(path, func() (*kallsyms.Listing, error) { return kallsyms.Parse(bytes.NewReader(data)) })
 }
 
 func (s *Store) listingAt(path string) listing {
-	return s.listing(path, func() (*kallsyms.Listing, error) {
-		data, err := s.finder.Read(path)
-		if err != nil {
-			return nil, errors.Unwrap(err)
-		}
-		return kallsyms.Parse(data)
+	return s.listing(path, func() (parsed *kallsyms.Listing, err error) {
+		err = s.finder.Stream(path, func(r io.Reader) (err error) {
+			parsed, err = kallsyms.Parse(r)
+			return err
+		})
+		return parsed, errors.Unwrap(err) // the listing has the path
 	})
 }
 

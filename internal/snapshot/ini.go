@@ -3,7 +3,6 @@ package snapshot
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -76,15 +75,15 @@ func plainLines(path string, data []byte) (text []byte, err error) {
 	if len(data) > maxINISize {
 		return nil, tooLarge
 	}
-	lines, err := textfile.Lines(data)
+	count := 0
+	err = textfile.EachLine(bytes.NewReader(data), func(line []byte) { text, count = append(append(text, line...), '\n'), count+1 })
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; save it as UTF-8", path, err)
 	}
-	all := slices.Collect(lines)
-	if len(all) > maxINILines {
+	if count > maxINILines {
 		return nil, tooLarge
 	}
-	return bytes.Join(all, []byte("\n")), nil
+	return text, nil
 }
 
 // section joins the sections of a name. It is empty if there are none.

@@ -2,40 +2,70 @@
 package textfile
 
 import (
+	"bufio"
 	"bytes"
-	"iter"
+	"encoding/binary"
+	"io"
+	"math/bits"
 
-	"github.com/etmprof/etmprof/internal/bulk"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// Lines returns the lines of a file, without the space around them. The
-// encoding is that of its byte-order mark, else UTF-8.
-func Lines(data []byte) (iter.Seq[[]byte], error) {
-	text, _, err := transform.Append(unicode.BOMOverride(transform.Nop), bulk.Grow([]byte(nil), len(data)), data)
-	return func(yield func([]byte) bool) {
-		for lines := range bytes.SplitSeq(text, []byte{'\r'}) {
-			for line := range bytes.Lines(lines) {
-				if line = bytes.TrimSpace(line); len(line) > 0 && !yield(line) {
-					return
-				}
-			}
+// maxLine is where a line is broken. Only damage, such as a run of zeros, is so long.
+const maxLine = 1 << 20
+
+// EachLine visits the lines of a file that are not blank, without the space around
+// them. The encoding is that of its byte-order mark, else UTF-8. A line's bytes
+// are reused for the next.
+func EachLine(file io.Reader, visit func(line []byte)) error {
+	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(nil, 2*maxLine)
+	lines.Split(splitLines)
+	for lines.Scan() {
+		if line := bytes.TrimSpace(lines.Bytes()); len(line) > 0 {
+			visit(line)
 		}
-	}, err
+	}
+	return lines.Err()
+}
+
+// splitLines ends a line at either CR or LF.
+func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	line, _, ended := bytes.Cut(data, []byte{'\n'})
+	line, _, returned := bytes.Cut(line, []byte{'\r'})
+	switch {
+	case ended || returned:
+		return len(line) + 1, line, nil
+	case atEOF && len(data) > 0 || len(data) >= maxLine:
+		return len(data), data, nil
+	}
+	return 0, nil, nil
 }
 
 // Field cuts the first field from a line, and the space after it.
 func Field(line []byte) (field, rest []byte) {
-	end := 0
-	for end < len(line) && line[end] > ' ' {
-		end++
-	}
+	end := fieldLength(line)
 	next := end
 	for next < len(line) && line[next] <= ' ' {
 		next++
 	}
 	return line[:end], line[next:]
+}
+
+// fieldLength finds the first space or control character, eight bytes at a time.
+func fieldLength(line []byte) (n int) {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	for ; n+8 <= len(line); n += 8 {
+		word := binary.LittleEndian.Uint64(line[n:])
+		if low := (word - ones*(' '+1)) &^ word & highBits; low != 0 {
+			return n + bits.TrailingZeros64(low)/8
+		}
+	}
+	for n < len(line) && line[n] > ' ' {
+		n++
+	}
+	return n
 }
 
 // digitValues holds each hexadecimal digit's value plus 1.
