@@ -56,12 +56,12 @@ func (l *lockstep) run(cache *addressCache) {
 // step gives each walk one more frame, and drops those that have ended.
 func (l *lockstep) step() {
 	going, slow := l.lanes[:0], l.slow[:0]
-	for _, lane := range l.lanes {
-		if slot := lane.stride(lane.slot, lane.next); slot != nil {
-			lane.slot = slot
-			going = append(going, lane)
+	for i := range l.lanes {
+		this := &l.lanes[i]
+		if slot := this.stride(this.slot, this.next); slot != nil {
+			going = append(going, lane{walk: this.walk, slot: slot})
 		} else {
-			slow = append(slow, lane)
+			slow = append(slow, *this)
 		}
 	}
 	l.touchLinked(slow, false)

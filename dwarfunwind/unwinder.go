@@ -87,10 +87,11 @@ func NewUnwinder(load func(*profile.Mapping) Code) *Unwinder {
 
 // Unwind returns a thread's stack, whose frames hold until the unwinder's next
 // use. It allocates nothing once the rules for the stack's addresses are cached.
-func (u *Unwinder) Unwind(t *Thread) Stack {
+func (u *Unwinder) Unwind(t *Thread) (stack Stack) {
 	u.lockstep.add(&u.single, t)
 	u.lockstep.run(u.rules.byAddress)
-	return u.single.result()
+	u.single.finish(&stack)
+	return stack
 }
 
 // UnwindAll is [Unwinder.Unwind] for each of some threads, and its result holds
@@ -98,23 +99,23 @@ func (u *Unwinder) Unwind(t *Thread) Stack {
 // cache, it takes less than half the time.
 func (u *Unwinder) UnwindAll(threads []Thread) []Stack {
 	for len(u.walks) < len(threads) {
-		u.walks = append(u.walks, walk{rules: &u.rules})
+		u.walks, u.stacks = append(u.walks, walk{rules: &u.rules}), append(u.stacks, Stack{})
 	}
 	for i := range threads {
 		u.lockstep.add(&u.walks[i], &threads[i])
 	}
 	u.lockstep.run(u.rules.byAddress)
-	u.stacks = u.stacks[:0]
 	for i := range threads {
-		u.stacks = append(u.stacks, u.walks[i].result())
+		u.walks[i].finish(&u.stacks[i])
 	}
-	return u.stacks
+	return u.stacks[:len(threads)]
 }
 
-// result returns the stack of a walk that has ended, or could not begin.
-func (w *walk) result() Stack {
+// finish gives the stack of a walk that has ended, or could not begin.
+func (w *walk) finish(stack *Stack) {
 	if len(w.frames) == 0 {
-		return Stack{Stop: NoRegister}
+		*stack = Stack{Stop: NoRegister}
+		return
 	}
 	stop := w.stop
 	// What led to no caller may have gone wrong earlier, as when an exception is
@@ -122,7 +123,7 @@ func (w *walk) result() Stack {
 	for stop == BadReturnAddress && len(w.frames) > 1 && w.weigh() == refuted {
 		w.truncate(len(w.frames) - 1)
 	}
-	last := w.states[len(w.states)-1]
+	last := &w.states[len(w.states)-1]
 	if stop == nullReturn || last.rule.atEntry {
 		stop = Whole
 	} else if stop == lostSP {
@@ -132,5 +133,5 @@ func (w *walk) result() Stack {
 	if w.arch.ExceptionFrame != nil { // these stand for no code
 		frames = slices.DeleteFunc(frames, func(f Frame) bool { return f.Mapping == nil && !f.Interrupted })
 	}
-	return Stack{frames, stop, last.sp - w.stackStart}
+	stack.Frames, stack.Stop, stack.Bytes = frames, stop, last.sp-w.stackStart
 }

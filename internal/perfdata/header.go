@@ -98,7 +98,7 @@ func (f *File) settleEvents() {
 // IDs can come anywhere, so all of it is walked.
 func (f *File) readPipe(data []byte) {
 	f.data = data
-	w := walker{data, f.Order, new(profile.Losses)} // the pass proper counts them
+	w := walker{rest: data, order: f.Order, losses: new(profile.Losses)} // the pass proper counts them
 	for r, ok := w.next(); ok; r, ok = w.next() {
 		c := r.cursor(f.Order)
 		switch r.kind {

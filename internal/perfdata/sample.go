@@ -28,7 +28,8 @@ func (r *reader) deliverSample(raw *rawRecord, c *cursor.Cursor) {
 		return
 	}
 	s := &r.sample
-	*s = Sample{Stamp: Stamp{PID: Unknown, TID: Unknown, CPU: Unknown}, Event: e, Mode: raw.mode()}
+	*s = Sample{} // and then fields, because copying a struct that has just been built is slow
+	s.PID, s.TID, s.CPU, s.Event, s.Mode = Unknown, Unknown, Unknown, e, raw.mode()
 	counts, deferred := s.read(c)
 	switch {
 	case !c.OK():

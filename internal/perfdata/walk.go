@@ -119,6 +119,9 @@ type walker struct {
 	rest   []byte
 	order  cursor.Order
 	losses *profile.Losses
+
+	mappedTo int  // what len(rest) will be when more pages are needed
+	touched  byte // keeps the compiler from dropping the reads
 }
 
 // next returns the next whole record, passing over any damage.
@@ -127,7 +130,9 @@ func (w *walker) next() (rawRecord, bool) {
 		r, size := peekRecord(w.rest, w.order)
 		// Only what follows it tells a newer tool's record from noise.
 		if r.body != nil && (isKnownRecord(r.kind) || isPlausible(w.rest[size:], w.order)) {
-			w.rest = w.rest[size:]
+			if w.rest = w.rest[size:]; r.kind == recordSample && (w.mappedTo == 0 || len(w.rest) < w.mappedTo) {
+				w.mapAhead()
+			}
 			return r, true
 		}
 		broken := w.skipDamage()
@@ -142,6 +147,17 @@ func (w *walker) next() (rawRecord, bool) {
 		}
 	}
 	return rawRecord{}, false
+}
+
+// mapAhead has the system map the next few megabytes. The processor fetches the
+// headers of large samples ahead of their use, but only from pages that are mapped.
+func (w *walker) mapAhead() {
+	const ahead, mappedAtOnce = 4 << 20, 64 << 10
+	n := min(len(w.rest), ahead)
+	for at := 0; at < n; at += mappedAtOnce {
+		w.touched += w.rest[at]
+	}
+	w.mappedTo = max(len(w.rest)-n, 1)
 }
 
 // soundRun is how many known records in a row show that damage has ended. Stack

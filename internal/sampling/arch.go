@@ -10,23 +10,23 @@ import (
 
 var wordSizes = [...]int{perfdata.ABI32: 4, perfdata.ABI64: 8}
 
-// registersOf returns a sample's registers, with no architecture if it has none
+// readRegisters leaves the set with no architecture if the sample has no registers,
 // or they cannot be read.
-func (w *worker) registersOf(s *sample) regs.Set {
+func (w *worker) readRegisters(s *sample, set *regs.Set) {
 	first := len(w.values)
 	w.values = s.Registers.AppendTo(w.values)
-	set := regs.Set{Arch: w.archs[s.ABI], Mask: s.Event.RegisterMask, Values: w.values[first:]}
+	set.Arch, set.Mask, set.Values = w.archs[s.ABI], s.Event.RegisterMask, w.values[first:]
 	if set.Arch != nil || s.ABI == perfdata.NoRegisters {
-		return set
+		return
 	}
 	// A recording that was killed does not name its machine. The right reading of
 	// the registers is the one whose PC lies in code of that architecture.
 	for _, set.Arch = range w.candidates {
 		if pc, ok := set.Get(regs.PC); ok && set.Arch.WordSize == wordSizes[s.ABI] && w.archOf(s.space.User(profile.Address(pc))) == set.Arch {
-			return set
+			return
 		}
 	}
-	return regs.Set{}
+	*set = regs.Set{}
 }
 
 // archOf returns the architecture of a mapping's code, or nil if either is unknown.

@@ -58,7 +58,8 @@ func (w *worker) repairChain(s *sample) {
 	if arch == nil {
 		return
 	}
-	thread := w.threadOf(s)
+	var thread dwarfunwind.Thread
+	w.describe(s, &thread)
 	if arch != thread.Registers.Arch {
 		thread.Registers = regs.Set{Arch: arch}
 	} else if pc, ok := thread.Registers.Get(regs.PC); ok && profile.Address(pc) != chain[0].PC {
@@ -123,7 +124,8 @@ func (w *worker) startsThread(s *sample, f Frame) bool {
 	if function, _ := functionAt(w.store.Load(f.Mapping), f.Lookup); slices.Contains(threadStarts, function.Name) {
 		return true
 	}
-	thread := w.threadOf(s)
+	var thread dwarfunwind.Thread
+	w.describe(s, &thread)
 	thread.Registers = regs.Set{Arch: w.archOf(f.Mapping)}
 	return thread.Registers.Arch != nil && w.unwind().IsOutermost(&thread, callerAt(f.Mapping, f.Lookup+1))
 }

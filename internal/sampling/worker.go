@@ -30,9 +30,9 @@ type worker struct {
 	outermost map[profile.Place]bool
 
 	// These belong to the batch in hand.
-	values  []uint64             // of registers
-	threads []dwarfunwind.Thread // of the samples that have dumps
-	unwound []dwarfunwind.Stack  // of those that are still to come
+	values  []uint64                      // of registers
+	threads [batchSize]dwarfunwind.Thread // of the samples that have dumps
+	unwound []dwarfunwind.Stack           // of those that are still to come
 
 	frames []Frame // of the sample in hand
 }
@@ -87,25 +87,28 @@ func (w *worker) findStacks(b *batch) {
 
 // unwindDumps unwinds a batch's stack dumps all at once, which is faster.
 func (w *worker) unwindDumps(samples []sample) {
-	w.values, w.threads = w.values[:0], w.threads[:0]
+	w.values = w.values[:0]
+	dumps := 0
 	for i := range samples {
 		s := &samples[i]
 		if s.Mode > perfdata.UserMode || s.hasBranchCalls() || s.Event.StackSize == 0 {
 			continue
 		}
-		thread := w.threadOf(s)
-		if s.hasDump = thread.Registers.Arch != nil; s.hasDump {
+		thread := &w.threads[dumps]
+		if w.describe(s, thread); thread.Registers.Arch != nil {
 			s.sp, _ = thread.Registers.Get(thread.Registers.Arch.SP)
-			w.threads = append(w.threads, thread)
+			s.hasDump, dumps = true, dumps+1
 		}
 	}
-	if len(w.threads) > 0 {
-		w.unwound = w.unwind().UnwindAll(w.threads)
+	if dumps > 0 {
+		w.unwound = w.unwind().UnwindAll(w.threads[:dumps])
 	}
 }
 
-func (w *worker) threadOf(s *sample) dwarfunwind.Thread {
-	return dwarfunwind.Thread{Space: userSpace{s.space}, Registers: w.registersOf(s), Order: w.order, Stack: s.Stack}
+// describe fills in a thread where it lies, which is faster than returning one.
+func (w *worker) describe(s *sample, t *dwarfunwind.Thread) {
+	t.Space, t.Order, t.Stack = userSpace{s.space}, w.order, s.Stack
+	w.readRegisters(s, &t.Registers)
 }
 
 func (w *worker) findStack(s *sample) {

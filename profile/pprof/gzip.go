@@ -13,7 +13,7 @@ import (
 const (
 	// pieceSize is many times deflate's window, so that cutting costs little,
 	// and small enough to stay in a core's cache.
-	pieceSize = 256 << 10
+	pieceSize = 128 << 10
 
 	compressionLevel = 1
 
