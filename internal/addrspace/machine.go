@@ -25,9 +25,18 @@ type Machine struct {
 	threads   map[int][]threadState // oldest first; an exit changes nothing
 	execs     []Exec                // likewise
 
+	asked askedThread
+
 	mu     sync.Mutex // guards what During remembers
 	unions map[interval]*tree
 	spaces map[Space]*Space
+}
+
+// An askedThread is the last answer of [Machine.Thread], which most samples ask for again.
+type askedThread struct {
+	pid     int
+	thread  profile.Thread
+	process *process // nil once any thread has changed
 }
 
 // A threadState is who had a thread number, from some time on.
@@ -126,7 +135,7 @@ func (m *Machine) latest(tid int) (threadState, bool) {
 }
 
 func (m *Machine) setThread(pid, tid int, comm string) {
-	if tid != profile.Unknown {
+	if m.asked.process = nil; tid != profile.Unknown {
 		last, _ := m.latest(tid)
 		m.threads[tid] = record(m, m.threads[tid], threadState{max(m.now, last.since), pid, comm})
 	}
@@ -158,18 +167,21 @@ func (m *Machine) process(pid int) *process {
 // the same *Space for as long as nothing in it changes. Call it from the
 // goroutine that calls Apply.
 func (m *Machine) Thread(pid, tid int) (profile.Thread, *Space) {
-	thread := profile.Thread{PID: pid, TID: tid, CPU: profile.Unknown}
-	if state, _ := m.latest(tid); state.pid == pid || pid == profile.Unknown {
-		thread.PID, thread.Comm = state.pid, state.comm
+	if m.asked.process == nil || m.asked.pid != pid || m.asked.thread.TID != tid {
+		thread := profile.Thread{PID: pid, TID: tid, CPU: profile.Unknown}
+		if state, _ := m.latest(tid); state.pid == pid || pid == profile.Unknown {
+			thread.PID, thread.Comm = state.pid, state.comm
+		}
+		m.asked = askedThread{pid, thread, m.process(thread.PID)}
 	}
-	p := m.process(thread.PID)
+	p := m.asked.process
 	v := p.current()
 	space := Space{user: v.pieces, kernel: m.kernel.current().pieces}
 	m.addJIT(&space, v.jit, m.now, m.now)
 	if p.space == nil || *p.space != space {
 		p.space = new(space)
 	}
-	return thread, p.space
+	return m.asked.thread, p.space
 }
 
 func (m *Machine) addJIT(s *Space, jit *module.JIT, from, to uint64) {

@@ -56,7 +56,7 @@ func (r *reader) merge() error {
 	defer producers.Wait() // the file may be unmapped next
 	defer close(stop)
 	for _, s := range sources {
-		s.batches = make(chan *batch, readAhead/len(sources))
+		s.batches, s.spare = make(chan *batch, readAhead/len(sources)), make(chan []rawRecord, readAhead/len(sources))
 		producers.Go(func() { s.produce(r.file.Order, stop) })
 	}
 
@@ -142,6 +142,7 @@ func (m *merger) release() {
 		}
 		if first.batch.runs--; first.batch.runs == 0 {
 			m.queuedBytes -= first.batch.heapBytes
+			first.batch.recycle()
 		}
 		heap.Pop(&m.queue)
 	}

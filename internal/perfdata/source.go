@@ -22,6 +22,7 @@ const (
 // A batch is consecutive records of one source.
 type batch struct {
 	records   []rawRecord
+	source    *source
 	fileBytes int64 // that it accounts for
 	heapBytes int64 // that it keeps alive
 	runs      int   // that are still queued
@@ -37,6 +38,7 @@ type source struct {
 	ofOneCPU bool
 
 	batches chan *batch
+	spare   chan []rawRecord // of batches that have been delivered
 	// These may be read once batches is closed.
 	losses profile.Losses
 	err    error
@@ -61,11 +63,11 @@ func (s *source) produce(order cursor.Order, stop <-chan struct{}) {
 
 func (s *source) produceSection(section []byte, order cursor.Order, stop <-chan struct{}) error {
 	var x *expander
-	records, unread := make([]rawRecord, 0, batchRecords), len(section)
+	records, unread := s.emptyRecords(), len(section)
 	send := func() bool {
-		b := &batch{records: records, fileBytes: int64(unread - len(x.rest)),
+		b := &batch{records: records, source: s, fileBytes: int64(unread - len(x.rest)),
 			heapBytes: x.heapBytes + batchRecords*int64(unsafe.Sizeof(rawRecord{}))}
-		records, unread, x.heapBytes = make([]rawRecord, 0, batchRecords), len(x.rest), 0
+		records, unread, x.heapBytes = s.emptyRecords(), len(x.rest), 0
 		select {
 		case s.batches <- b:
 			return true
@@ -80,6 +82,24 @@ func (s *source) produceSection(section []byte, order cursor.Order, stop <-chan 
 	err := x.run(section)
 	send()
 	return err
+}
+
+func (s *source) emptyRecords() []rawRecord {
+	select {
+	case records := <-s.spare:
+		return records
+	default:
+		return make([]rawRecord, 0, batchRecords)
+	}
+}
+
+// recycle gives a batch's memory back to its source, if that has room for it.
+func (b *batch) recycle() {
+	clear(b.records) // or they would keep decompressed data alive
+	select {
+	case b.source.spare <- b.records[:0]:
+	default:
+	}
 }
 
 // endRound notes that the recorder has been round all its buffers. Whatever it

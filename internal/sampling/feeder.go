@@ -3,6 +3,7 @@ package sampling
 import (
 	"context"
 	"iter"
+	"slices"
 
 	"github.com/etmprof/etmprof/internal/addrspace"
 	"github.com/etmprof/etmprof/internal/mapfile"
@@ -28,7 +29,7 @@ func newFeeder(ctx context.Context, f *perfdata.File, m *addrspace.Machine, o *O
 
 // fill leaves the batch empty once the records have ended or failed.
 func (r *feeder) fill(b *batch) {
-	r.filling = b
+	r.filling, b.samples = b, slices.Grow(b.samples, batchSize)
 	r.resume()
 }
 
