@@ -18,6 +18,7 @@ const nameBits = 16
 // A namer makes functions.
 type namer struct {
 	raw       bool
+	names     memo.Map[string, string] // by mangled name
 	functions memo.Map[profile.Function, *profile.Function]
 }
 
@@ -45,7 +46,9 @@ func (n *namer) nameOf(systemName string) string {
 	name, isStub := strings.CutSuffix(systemName, "@plt")
 	name = withoutVersion(name)
 	if isMangled(name) {
-		name = demangle.Filter(keepRustUnderscores(name), demangle.NoParams, demangle.MaxLength(nameBits))
+		name = n.names.Get(name, func() string {
+			return demangle.Filter(keepRustUnderscores(name), demangle.NoParams, demangle.MaxLength(nameBits))
+		})
 	}
 	if isStub {
 		return name + "@plt"
