@@ -22,7 +22,7 @@ const (
 type ruleCache struct {
 	byAddress *addressCache
 
-	spaces map[Space]uint32
+	spaces map[spaceKey]uint32
 	lastID uint32
 
 	load  func(*profile.Mapping) Code
@@ -32,6 +32,12 @@ type ruleCache struct {
 	distinct    map[string]*rule
 	scratch     []byte
 	guesses     map[*regs.Arch]*guessRules
+}
+
+// A spaceKey keeps apart the rules of a process that runs code of two word sizes.
+type spaceKey struct {
+	space Space
+	arch  *regs.Arch
 }
 
 type addressCache [1 << cacheBits]placedRule
@@ -50,7 +56,7 @@ var unmappedRule = &rule{traits: traits{stop: NoMapping}}
 func newRuleCache(load func(*profile.Mapping) Code) ruleCache {
 	return ruleCache{
 		byAddress: (*addressCache)(bulk.Make[placedRule](1<<cacheBits, 1<<cacheBits)),
-		spaces:    map[Space]uint32{},
+		spaces:    map[spaceKey]uint32{},
 		load:      load,
 		codes:     map[*profile.Mapping]*Code{},
 		distinct:  map[string]*rule{},
@@ -72,7 +78,7 @@ func slotOf(address uint64, interrupted bool) uint64 {
 }
 
 // spaceID numbers spaces from 1, never using a number twice.
-func (c *ruleCache) spaceID(s Space) uint32 {
+func (c *ruleCache) spaceID(s spaceKey) uint32 {
 	id, ok := c.spaces[s]
 	if !ok {
 		if len(c.spaces) == maxShared {
@@ -122,7 +128,7 @@ func (w *walk) refill(p *placedRule, pc profile.Address, interrupted bool) {
 	r := p.rule
 	if s.Mapping == nil {
 		r = unmappedRule
-	} else if s.Mapping != p.mapping || pc != p.pc || interrupted != p.interrupted {
+	} else if s.Mapping != p.mapping || pc != p.pc || interrupted != p.interrupted || r.arch != w.arch {
 		s.code = w.rules.code(s.Mapping)
 		r = w.rules.linked(&s)
 	}

@@ -58,7 +58,7 @@ func (e encoding) readPointer(c *cursor.Cursor, wordSize int, base profile.LinkA
 	switch e &^ peFormat {
 	case peAbsptr:
 	case pePCRel:
-		// The 64-bit POWER vDSO counts backward with an unsigned number.
+		// This may wrap: the 64-bit POWER vDSO counts backward with an unsigned number.
 		value += here
 	default:
 		c.Fail("unsupported pointer base")

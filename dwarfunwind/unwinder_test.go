@@ -174,7 +174,7 @@ func TestCachedRulesAllocateNothing(t *testing.T) {
 	eachTarget(t, func(t *testing.T, f *fixture) {
 		for _, table := range []*Table{NewTable(f.sections), nil} {
 			u, threads := f.unwinder(table), f.threads()
-			if n := testing.AllocsPerRun(3, func() { unwindAll(u, threads) }); n != 0 {
+			if n := testing.AllocsPerRun(3, func() { unwindEach(u, threads) }); n != 0 {
 				t.Errorf("%v allocations", n)
 			}
 		}
@@ -188,7 +188,7 @@ func (f *fixture) threads() (threads []*Thread) {
 	return threads
 }
 
-func unwindAll(u *Unwinder, threads []*Thread) (frames int) {
+func unwindEach(u *Unwinder, threads []*Thread) (frames int) {
 	for _, t := range threads {
 		frames += len(u.Unwind(t).Frames)
 	}
@@ -201,7 +201,7 @@ func BenchmarkUnwind(b *testing.B) {
 			f := openFixture(name)
 			u, threads, frames := f.unwinder(NewTable(f.sections)), f.threads(), 0
 			for b.Loop() {
-				frames += unwindAll(u, threads)
+				frames += unwindEach(u, threads)
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(frames), "ns/frame")
 		})

@@ -36,10 +36,11 @@ type state struct {
 }
 
 func (w *walk) attach(t *Thread) {
-	if t.Space != w.thread.Space {
-		w.spaceID = w.rules.spaceID(t.Space)
+	arch := t.Registers.Arch
+	if t.Space != w.thread.Space || arch != w.arch {
+		w.spaceID = w.rules.spaceID(spaceKey{t.Space, arch})
 	}
-	if arch := t.Registers.Arch; arch != w.arch {
+	if arch != w.arch {
 		w.arch, w.mask, w.guesses = arch, wordMask(arch.WordSize), w.rules.guessesFor(arch)
 	}
 	w.thread, w.order, w.operations = *t, cursor.OrderOf(t.Order), 0
