@@ -60,6 +60,14 @@ const maxWorkers = 8
 // Workers take turns to read a batch of samples, find its stacks side by side, and
 // take turns again to count the batches in the order that they were read.
 func Read(ctx context.Context, f *perfdata.File, m *addrspace.Machine, store *module.Store, t *tally.Tally, o Options) error {
+	// The caller may be locked to its thread, and a feeder that was made there would
+	// end the program when a worker resumed it.
+	done := make(chan error)
+	go func() { done <- runWorkers(ctx, f, m, store, t, o) }()
+	return <-done
+}
+
+func runWorkers(ctx context.Context, f *perfdata.File, m *addrspace.Machine, store *module.Store, t *tally.Tally, o Options) error {
 	group, ctx := errgroup.WithContext(ctx)
 	start := func(run func() error) { group.Go(func() error { return mapfile.Guard(run) }) }
 
