@@ -28,12 +28,7 @@ func newUnwinder(store *module.Store) *dwarfunwind.Unwinder {
 
 // isFile tells a binary from the vDSO and from the memory of a JIT compiler.
 func isFile(path string) bool {
-	for _, prefix := range [...]string{"[", "//anon", "/memfd:", "/anon_hugepage", "/dev/zero"} {
-		if strings.HasPrefix(path, prefix) {
-			return false
-		}
-	}
-	return !strings.HasSuffix(path, ".dump")
+	return !module.IsAnonymous(path) && !strings.HasPrefix(path, "[") && !strings.HasSuffix(path, ".dump")
 }
 
 func functionAt(m *module.Module, a profile.Address) (dwarfunwind.Function, bool) {

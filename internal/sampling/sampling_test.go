@@ -102,6 +102,19 @@ func TestChainThatEndsInAMissingBinaryNamesIt(t *testing.T) {
 	}
 }
 
+func TestAnonymousMemoryIsNoMissingBinary(t *testing.T) {
+	const jit = 0x70000000
+	for _, path := range []string{"//anon", "/SYSV00000000 (deleted)", "/mnt/huge/libhugetlbfs.tmp.x1 (deleted)"} {
+		rec := newRecording("x86_64", chainEvent)
+		rec.Mmap(jit, jit+0x1000, 0, path)
+		rec.Sample(perftest.User, jit+8, chain(userContext, jit+8, jit+64))
+		want, _, _ := brokenChain.describe()
+		if got := rec.read(t, 0, Options{}).stacks[0].Stop; got != want {
+			t.Errorf("%s: the stack ends because %s", path, got)
+		}
+	}
+}
+
 func TestOneWordOfStackRepairsACallchain(t *testing.T) {
 	rec := newRecording("x86_64", dwarfEvent)
 	leaf := rec.start["leaf"]
