@@ -116,8 +116,12 @@ func (l *auxLog) addStart(stamp Stamp) {
 }
 
 func (l *auxLog) addComm(c *Comm) {
-	if c.Exec && l.firstExec == nil {
-		stamp := c.Stamp
-		l.firstExec = &stamp
+	if !c.Exec || l.firstExec != nil {
+		return
+	}
+	l.firstExec = new(c.Stamp)
+	// Spans may be taken to begin here, just after the record that started their trace.
+	if starts := l.starts[c.CPU]; len(starts) > 0 && starts[len(starts)-1].TID == c.TID {
+		l.starts[c.CPU] = append(starts, c.Stamp)
 	}
 }

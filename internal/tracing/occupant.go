@@ -34,10 +34,11 @@ func (l *linux) occupant(v *vantage, context etm.Context) occupant {
 // startedIn goes by the starts of one CPU, oldest first.
 func startedIn(s *span, starts []perfdata.Stamp) occupant {
 	end := sort.Search(len(starts), func(i int) bool { return starts[i].Time > s.end })
-	first := sort.Search(end, func(i int) bool { return starts[i].Time >= s.start })
-	if first == end || s.private {
+	if end == 0 || s.private {
 		return occupant{tid: s.tid}
 	}
+	// With no start inside the span, the last before it has resumed after a pause.
+	first := sort.Search(end-1, func(i int) bool { return starts[i].Time >= s.start })
 	one, others := starts[first], starts[first+1:end]
 	if slices.ContainsFunc(others, func(other perfdata.Stamp) bool { return other.PID != one.PID }) {
 		return occupant{profile.Unknown, true}
