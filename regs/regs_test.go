@@ -147,6 +147,15 @@ func TestOtherCalls(t *testing.T) {
 	}
 }
 
+// Both end as an indirect call begins, which would need a SIB byte next.
+func TestX86CallIsWhole(t *testing.T) {
+	for name, code := range map[string][]byte{"mov $0x14ff, %ax": {0x66, 0xb8, 0xff, 0x14}, "mov $0x54ff, %ax": {0x66, 0xb8, 0xff, 0x54}} {
+		if _, ok := AMD64.Call(append(make([]byte, CallBytes), code...), 0x10000, binary.LittleEndian); ok {
+			t.Errorf("%s is taken for a call", name)
+		}
+	}
+}
+
 // The code is llvm-mc's.
 func TestArmPrologues(t *testing.T) {
 	for _, test := range []struct {

@@ -97,7 +97,10 @@ func isIndirectCall(code []byte) bool {
 	if code[0] != 0xff || code[1]>>3&7 != 2 {
 		return false
 	}
-	if mode != 3 && base == 4 && len(code) > 2 { // a SIB byte follows
+	if mode != 3 && base == 4 { // a SIB byte follows
+		if len(code) == 2 {
+			return false
+		}
 		base, size = code[2]&7, 3
 	}
 	switch {
