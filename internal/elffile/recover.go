@@ -35,7 +35,7 @@ func (f *File) recoverSections() {
 		add(".ARM.exidx", elf.SHT_PROGBITS, index.Address, index.MemorySize)
 		for _, load := range f.Loads {
 			if load.Holds(index.Address) {
-				add(".ARM.extab", elf.SHT_PROGBITS, max(load.Address, 4), toSegmentEnd)
+				add(".ARM.extab", elf.SHT_PROGBITS, max(load.Address, 4), toSegmentEnd) // add takes 0 for absent
 			}
 		}
 	}

@@ -34,14 +34,15 @@ func (s *Store) MapBinaries() (mappings []*profile.Mapping, err error) {
 }
 
 func (s *Store) mapLinked(file *locate.File) []*profile.Mapping {
+	segments := codeOf(file.File)
 	b := s.binary(binaryKey{path: file.Path, id: file.ID, linked: true}, func() *content {
 		c := contentOf(s.program(file, filepath.ToSlash(file.Path), false))
-		c.image.overlay = codeOf(file.File)
+		c.image.overlay = segments
 		c.placeAt(0)
 		return c
 	})
 	var mappings []*profile.Mapping
-	for _, code := range codeOf(file.File) {
+	for _, code := range segments {
 		start := profile.Address(code.Address)
 		mappings = append(mappings, s.mapping(b, start, start+profile.Address(len(code.Data)), code.Offset))
 	}
@@ -122,10 +123,10 @@ func locateCode(f *elffile.File, dump run) (bias uint64, ok bool) {
 		probeSize = 64
 		minMoved  = 256 // bytes that must agree, for a match not to be chance
 	)
-	segments := codeOf(f)
 	if f.Type == elf.ET_REL {
 		return 0, false
 	}
+	segments := codeOf(f)
 	if agrees(segments, dump, 0, 1) {
 		return 0, true
 	}

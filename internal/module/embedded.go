@@ -13,10 +13,12 @@ const unknownOffset = math.MaxUint64
 
 func (o *Origin) embeds(path string) bool { return len(o.host.Embedded[path].Symbols) > 0 }
 
-func (e EmbeddedSymbols) addTo(b *symtab.Builder) {
+func (e EmbeddedSymbols) table() *symtab.Table {
+	var b symtab.Builder
 	for _, s := range e.Symbols {
 		b.Add(s.Address, s.Size, []byte(s.Name))
 	}
+	return b.Table()
 }
 
 // bias follows the rules by which simpleperf gave the symbols their addresses.
@@ -41,11 +43,7 @@ func (o *Origin) embeddedContent(path string) *content {
 	c := o.store.nameless(path)
 	if embedded := o.host.Embedded[path]; o.embeds(path) {
 		c.place = func(m *profile.Mapping) placement { return placement{bias: embedded.bias(m)} }
-		c.catalog.symbols = sync.OnceValue(func() *symtab.Table {
-			var b symtab.Builder
-			embedded.addTo(&b)
-			return b.Table()
-		})
+		c.catalog.symbols = sync.OnceValue(embedded.table)
 	}
 	return c
 }
@@ -59,11 +57,7 @@ func (o *Origin) addEmbedded(c *content, path string) {
 	}
 	c.catalog = o.store.newCatalog(path)
 	c.catalog.source, c.catalog.unwind, c.catalog.offsetOf = own.source, own.unwind, own.offsetOf
-	c.catalog.symbols = sync.OnceValue(func() *symtab.Table {
-		var b symtab.Builder
-		embedded.addTo(&b)
-		return own.symbols().FilledFrom(b.Table())
-	})
+	c.catalog.symbols = sync.OnceValue(func() *symtab.Table { return own.symbols().FilledFrom(embedded.table()) })
 	if c.image != nil {
 		c.image.catalog = c.catalog
 	}
