@@ -3,6 +3,7 @@ package etmprof_test
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/etmprof/etmprof"
@@ -44,5 +45,14 @@ func TestMappingsThatAreAlikeGiveTheSameBytesForAnyJobs(t *testing.T) {
 				t.Errorf("%d jobs give other bytes than one", f.options.Jobs)
 			}
 		}
+	}
+}
+
+func TestMappingsThatAreAlikeGiveTheSameBytesInAnyOrder(t *testing.T) {
+	f := jitProcesses(t, 100)
+	f.inputs = append(f.inputs, jitProcesses(t, 101).inputs...)
+	want := encode(t, f.read(t))
+	if slices.Reverse(f.inputs); !bytes.Equal(encode(t, f.read(t)), want) {
+		t.Error("another order gives other bytes")
 	}
 }

@@ -49,6 +49,7 @@ func newReader(inputs []string, o Options) (*reader, error) {
 	if err != nil {
 		return nil, err
 	}
+	inputs = slices.Sorted(slices.Values(inputs)) // so that their order cannot show in a result
 	r := &reader{inputs: inputs, options: o, store: store, tally: tally.New(), opened: []io.Closer{store}, copies: map[string]string{}}
 	for _, input := range inputs {
 		r.total += statedSize(input)
