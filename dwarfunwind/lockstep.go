@@ -66,6 +66,7 @@ func (l *lockstep) step() {
 	}
 	l.touchLinked(slow, false)
 	for _, lane := range slow {
+		lane.operations = lane.beforeSlot // so that the limit does not depend on the cache
 		if lane.stop = lane.advance(); lane.stop == proceed {
 			lane.slot = lane.returnSlot()
 			going = append(going, lane)
@@ -107,7 +108,7 @@ func (l *lockstep) touchLinked(lanes []lane, interrupted bool) {
 func (w *walk) returnSlot() *[8]byte {
 	depth := len(w.states) - 1
 	s := &w.states[depth]
-	if !s.rule.quick || s.rule.partial != nil || w.findCFA(depth) != proceed {
+	if w.beforeSlot = w.operations; !s.rule.quick || s.rule.partial != nil || w.findCFA(depth) != proceed {
 		return noSlot
 	}
 	return w.slotAt(s.cfa + uint64(s.rule.returnOffset))
@@ -145,6 +146,6 @@ func (w *walk) stride(slot *[8]byte, pc profile.Address) *[8]byte {
 	if r.frameSize == 0 || last.rule.floating {
 		return w.returnSlot()
 	}
-	s.cfa = sp + r.frameSize
+	s.cfa, w.beforeSlot = sp+r.frameSize, w.operations
 	return w.slotAt(s.cfa + uint64(r.returnOffset))
 }

@@ -20,6 +20,7 @@ type walk struct {
 	spaceID    uint32
 	stackStart uint64
 	operations int  // see maxOperations
+	beforeSlot int  // the operations before returnSlot, whose work a slow step does again
 	stop       Stop // of the last step
 	padded     [regs.CallBytes]byte
 
