@@ -159,7 +159,7 @@ func isPadding(data []byte) bool { return len(bytes.TrimLeft(data, "\x00\x70")) 
 
 func (c *spanCutter) newSpan(b *buffer, at Stamp) Span {
 	s := Span{CPU: b.cpu, PID: at.PID, TID: at.TID, PerThread: b.cpu == Unknown,
-		Start: min(b.time, at.Time), End: at.Time, Unformatted: b.unformatted}
+		Start: min(b.time, at.Time), End: at.Time, Unformatted: b.unformatted, Strobed: c.strobed}
 	if s.PerThread {
 		s.CPU, s.TID = at.CPU, b.tid
 	}

@@ -33,6 +33,7 @@ type Span struct {
 	Start, End uint64
 
 	Unformatted bool
+	Strobed     bool // a thread can resume in it with no record of a start
 	Truncated   bool // trace that followed was lost
 	Gaps        bool // trace within or before it was lost
 

@@ -55,6 +55,7 @@ type span struct {
 	tid       int  // of the thread that ran at its end
 	perThread bool // no other ran
 	private   bool // its sink is one CPU's, and so was emptied at each change of thread
+	strobed   bool // as in perfdata.Span
 
 	lostBefore, lostAfter bool
 }

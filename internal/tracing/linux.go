@@ -45,7 +45,8 @@ func FromPerf(f *perfdata.File, machine *addrspace.Machine, anchors *Anchors, co
 func perfSpan(s perfdata.Span, sources map[uint8]*source) span {
 	made := span{
 		data: s.Data, sources: sources, queue: s.CPU, start: s.Start, end: s.End,
-		tid: s.TID, perThread: s.PerThread, private: len(sources) == 1, lostBefore: s.Gaps, lostAfter: s.Truncated,
+		tid: s.TID, perThread: s.PerThread, private: len(sources) == 1, strobed: s.Strobed,
+		lostBefore: s.Gaps, lostAfter: s.Truncated,
 	}
 	if !s.Unformatted {
 		made.framing, made.lostBefore = frames.Memory, s.Gaps || frames.HasWrapped(s.Data)

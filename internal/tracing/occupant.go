@@ -39,6 +39,9 @@ func startedIn(s *span, starts []perfdata.Stamp) occupant {
 	}
 	// With no start inside the span, the last before it has resumed after a pause.
 	first := sort.Search(end-1, func(i int) bool { return starts[i].Time >= s.start })
+	if s.strobed && first > 0 && starts[first].Time >= s.start {
+		first-- // and so it may have before another started
+	}
 	one, others := starts[first], starts[first+1:end]
 	if slices.ContainsFunc(others, func(other perfdata.Stamp) bool { return other.PID != one.PID }) {
 		return occupant{profile.Unknown, true}
