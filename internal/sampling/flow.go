@@ -128,6 +128,6 @@ func (f *flow) addTo(t *tally.Tally, store *module.Store) {
 		profile.Loss{Count: f.crossing, What: ranges, Why: "they leave their function"},
 		profile.Loss{Count: f.resumed, What: ranges, Why: "they resume code whose beginning was not recorded"},
 		profile.Loss{Count: f.unmapped, What: "branch records", Why: "neither end is in a recorded mapping"},
-		profile.Loss{Count: f.filtered, What: "branch stacks without ranges", Why: "only some kinds of branch were recorded", Advice: "record with -s any"},
+		profile.Loss{Count: f.filtered, What: "branch stacks without ranges", Why: "only some kinds of branch were recorded", Advice: "record with -j any"},
 	)
 }

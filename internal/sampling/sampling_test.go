@@ -208,6 +208,15 @@ func TestBranchRecordsAsHistory(t *testing.T) {
 	}
 }
 
+func TestFilteredBranchesAskForAllOfThem(t *testing.T) {
+	rec := newRecording("x86_64", perftest.Event{Fields: perftest.Branches, BranchType: anyCall})
+	leaf := rec.start["leaf"]
+	rec.Sample(perftest.User, leaf, branches(rec.afterCall["spill"]-5, leaf))
+	if got := rec.read(t, 0, Options{Flow: true}).lost("only some kinds").Advice; got != "record with -j any" {
+		t.Errorf("the advice is %q", got)
+	}
+}
+
 // busyRecording has several batches of samples, of threads whose stacks are of
 // many depths.
 func busyRecording(samples int) *recording {
