@@ -22,6 +22,13 @@ type Origin struct {
 
 	perfMaps memo.Map[int, perfMap]
 	jits     memo.Map[string, *JIT]
+	replaced memo.Map[mappedFile, string] // every process maps the same few libraries
+}
+
+// A mappedFile is what a recording knows of a file that has no build ID.
+type mappedFile struct {
+	path  string
+	inode uint64
 }
 
 // Origin begins a recording.
@@ -75,7 +82,9 @@ func (o *Origin) fileBinary(key binaryKey, r Region) *sharedBinary {
 		key.offset = r.Offset
 	}
 	if key.id == "" {
-		key.replaced = o.store.finder.Replaced(path, r.Inode, o.host.Written)
+		key.replaced = o.replaced.Get(mappedFile{path, r.Inode}, func() string {
+			return o.store.finder.Replaced(path, r.Inode, o.host.Written)
+		})
 	}
 	return o.store.binary(o.scoped(key), func() *content {
 		if strings.HasPrefix(path, "[") && key.id == "" && !o.embeds(key.path) {
