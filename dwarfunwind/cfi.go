@@ -76,7 +76,7 @@ func (s *frameSection) cieAt(offset uint64) *cie {
 	slot := &s.cies[hashOf(offset, false)>>32%uint64(len(s.cies))]
 	found := slot.Load()
 	if found == nil || found.offset != offset {
-		if found = new(cie); !s.readCIE(offset, found) {
+		if found = s.readCIE(offset); found == nil {
 			return nil
 		}
 		slot.Store(found)
@@ -84,31 +84,33 @@ func (s *frameSection) cieAt(offset uint64) *cie {
 	return found
 }
 
-func (s *frameSection) readCIE(offset uint64, into *cie) bool {
+func (s *frameSection) readCIE(offset uint64) *cie {
 	at := s.cursorAt(offset)
 	r := s.readRecord(&at)
 	c := &r.body
-	*into = cie{offset: offset, addressSize: s.wordSize, lsdaEncoding: peOmit}
+	read := &cie{offset: offset, addressSize: s.wordSize, lsdaEncoding: peOmit}
 	version, augmentation := c.U8(), c.CString()
 	if !r.isCIE || version != 1 && version != 3 && version != 4 {
-		return false
+		return nil
 	}
 	augmentation, oldGCC := bytes.CutPrefix(augmentation, []byte("eh"))
 	if oldGCC {
 		c.Skip(uint64(s.wordSize))
 	}
 	if version == 4 {
-		into.addressSize, into.segmentSize = int(c.U8()), uint64(c.U8())
+		read.addressSize, read.segmentSize = int(c.U8()), uint64(c.U8())
 	}
-	into.codeAlign, into.dataAlign = c.ULEB(), c.SLEB()
+	read.codeAlign, read.dataAlign = c.ULEB(), c.SLEB()
 	if version == 1 {
-		into.returnAddress = regs.Number(c.U8())
+		read.returnAddress = regs.Number(c.U8())
 	} else {
-		into.returnAddress = readRegister(c)
+		read.returnAddress = readRegister(c)
 	}
-	known := into.readAugmentation(c, augmentation)
-	into.program = *c
-	return known && c.OK()
+	if !read.readAugmentation(c, augmentation) || !c.OK() {
+		return nil
+	}
+	read.program = *c
+	return read
 }
 
 // readAugmentation reports whether the rest of the CIE can be understood.

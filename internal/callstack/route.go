@@ -80,7 +80,9 @@ func (t *Thread) afterPause(source, target *block) verdict {
 	}
 	v := t.startAfterGap(target)
 	if v.decided {
-		t.strayed = strayedFor * int(bit(!stays && !returns))
+		if t.strayed = 0; !stays && !returns {
+			t.strayed = strayedFor
+		}
 	}
 	return v
 }
