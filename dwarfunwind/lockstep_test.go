@@ -113,18 +113,15 @@ func TestUnwindAllAllocatesNothingForCachedRules(t *testing.T) {
 }
 
 func BenchmarkUnwindAll(b *testing.B) {
-	for _, name := range []string{"x86-64", "x86-64-frames", "arm64-signed", "t32"} {
-		b.Run(name, func(b *testing.B) {
-			f := openFixture(name)
-			u, threads, frames := f.unwinder(NewTable(f.sections)), f.threadValues(), 0
-			for b.Loop() {
-				for some := range slices.Chunk(threads, 128) {
-					for _, stack := range u.UnwindAll(some) {
-						frames += len(stack.Frames)
-					}
+	timeFrames(b, func(f *fixture, u *Unwinder) func() int {
+		threads := f.threadValues()
+		return func() (frames int) {
+			for some := range slices.Chunk(threads, 128) {
+				for _, stack := range u.UnwindAll(some) {
+					frames += len(stack.Frames)
 				}
 			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(frames), "ns/frame")
-		})
-	}
+			return frames
+		}
+	})
 }

@@ -195,15 +195,23 @@ func unwindEach(u *Unwinder, threads []*Thread) (frames int) {
 	return frames
 }
 
-func BenchmarkUnwind(b *testing.B) {
+// timeFrames times passes over the threads of a few targets. A pass counts its frames.
+func timeFrames(b *testing.B, prepare func(*fixture, *Unwinder) (pass func() int)) {
 	for _, name := range []string{"x86-64", "x86-64-frames", "arm64-signed", "t32"} {
 		b.Run(name, func(b *testing.B) {
 			f := openFixture(name)
-			u, threads, frames := f.unwinder(NewTable(f.sections)), f.threads(), 0
+			pass, frames := prepare(f, f.unwinder(NewTable(f.sections))), 0
 			for b.Loop() {
-				frames += unwindEach(u, threads)
+				frames += pass()
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(frames), "ns/frame")
 		})
 	}
+}
+
+func BenchmarkUnwind(b *testing.B) {
+	timeFrames(b, func(f *fixture, u *Unwinder) func() int {
+		threads := f.threads()
+		return func() int { return unwindEach(u, threads) }
+	})
 }
