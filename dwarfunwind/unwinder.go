@@ -95,8 +95,8 @@ func (u *Unwinder) Unwind(t *Thread) (stack Stack) {
 }
 
 // UnwindAll is [Unwinder.Unwind] for each of some threads, and its result holds
-// until its next call. Given a few dozen stacks that are not in the processor's
-// cache, it takes less than half the time.
+// until its next call. It is faster for a few dozen stacks that are not in the
+// processor's cache, since their waits for memory overlap.
 func (u *Unwinder) UnwindAll(threads []Thread) []Stack {
 	for len(u.walks) < len(threads) {
 		u.walks, u.stacks = append(u.walks, walk{rules: &u.rules}), append(u.stacks, Stack{})
